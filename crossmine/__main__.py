@@ -1,0 +1,3 @@
+from crossmine.cli import main
+
+main(prog_name="crossmine")

@@ -1,0 +1,137 @@
+"""Commands that get a server and data: demo, db and load."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import click
+
+import crossmine
+from crossmine.cli.common import Output, command, said
+from crossmine.cli.root import main
+from crossmine.errors import CrossMineError, InputError
+
+
+@command(main)
+def demo(db: str | None) -> Output:
+    """Invent a bank, load it, learn which loans go bad, and serve the scores."""
+    from crossmine import demonstration
+
+    result = demonstration.run(db)
+    return Output(result.summary(), result.show)
+
+
+@command(main)
+@click.argument("kind", type=click.Choice(["pkdd99", "mutagenesis", "csv"]))
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--schema", help="By default the data set's name, or the folder's.")
+@click.option("--replace", is_flag=True, help="Replace the tables that the schema has.")
+@click.option(
+    "--task",
+    type=click.Path(path_type=Path),
+    help="Where to write the ready task. By default SCHEMA.toml.",
+)
+@click.option("--encoding", default="utf-8", show_default=True)
+@click.option(
+    "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is ambiguous."
+)
+@click.option("--date-format", help="As for strptime, if dates are ambiguous: %d/%m/%Y.")
+@click.option("--text", multiple=True, metavar="TABLE.COLUMN", help="Keep a column as text.")
+def load(kind: str, path: Path, db: str | None, task: Path | None, **options: Any) -> Output:
+    """Load a folder or zip of files as typed tables with keys."""
+    from crossmine.reporting import console
+
+    loaded = crossmine.load(kind, path, db, **options)
+    task = task or Path(f"{loaded.schema.replace('/', '_')}.toml")
+
+    def show() -> None:
+        console.loaded(loaded)
+        console.say(f"\n{advice}")
+
+    advice = (
+        _offer(loaded.task, task)
+        if loaded.task
+        else f"Next: crossmine init {loaded.schema}.TABLE --label COLUMN"
+    )
+    return Output(loaded, show)
+
+
+def _offer(text: str, path: Path) -> str:
+    """Write a task file, unless that would overwrite someone's work."""
+    try:
+        if not path.exists():
+            path.write_text(text, "utf-8")
+        if path.read_bytes() == text.encode():
+            return f"A task is ready: crossmine train {path}"
+        problem = "it exists, with other content"
+    except OSError as error:
+        problem = str(error.strerror)
+    return f"The ready task was not written to {path} ({problem}). Here it is:\n\n{text}"
+
+
+@main.group(name="db")
+def server() -> None:
+    """Control the embedded server, which is used when no database is named."""
+
+
+@command(server)
+def start(db: str | None) -> Output:
+    """Start the embedded server, and print its URL."""
+    url = _embedded(db).start()
+    return said({"url": url}, url)
+
+
+@command(server)
+def stop(db: str | None) -> Output:
+    """Stop the embedded server. Its data stays."""
+    stopped = _embedded(db).stop()
+    return said({"stopped": stopped}, "Stopped." if stopped else "It was not running.")
+
+
+@command(server)
+def upgrade(db: str | None) -> Output:
+    """Move the embedded server's data to the newest PostgreSQL installed."""
+    message = _embedded(db).upgrade()
+    return said({"message": message}, message)
+
+
+@command(server)
+def url(db: str | None) -> Output:
+    """Print the database that commands would use, without its password."""
+    from crossmine.database.session import connection_string, without_password
+
+    shown = without_password(connection_string(db))[0]
+    return said({"url": shown}, shown)
+
+
+@command(server)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def psql(db: str | None, arguments: tuple[str, ...]) -> Output:
+    """Open psql on the database that commands would use. ARGUMENTS go to psql."""
+    from crossmine.database import binaries
+    from crossmine.database.session import connection_string, without_password
+
+    shown, password = without_password(connection_string(db))
+    program = shutil.which("psql") or str(binaries.find() / "psql")
+    try:  # A password on the command line would show in the list of processes.
+        os.execve(
+            program,
+            [program, "-d", shown, *arguments],
+            os.environ | ({"PGPASSWORD": password} if password else {}),
+        )
+    except OSError as error:
+        raise CrossMineError(f"Cannot run {program}: {error.strerror}.") from error
+
+
+psql.context_settings["ignore_unknown_options"] = True
+
+
+def _embedded(db: str | None) -> Any:
+    from crossmine.database import embedded
+
+    if db not in (None, "embedded"):
+        raise InputError("This command controls the embedded server only. Leave out --db.")
+    return embedded

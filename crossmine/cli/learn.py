@@ -1,0 +1,69 @@
+"""Commands that learn: init, train and evaluate."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import crossmine
+from crossmine.cli.common import Output, command
+from crossmine.cli.root import main
+
+if TYPE_CHECKING:
+    from crossmine.rules.version import Version
+    from crossmine.task import ModelKind
+
+task_file = click.argument("task", metavar="TASK.toml", type=click.Path(path_type=Path))
+
+
+def shown(version: Version) -> Output:
+    from crossmine.reporting import console
+
+    return Output(version.summary(), lambda: console.version(version))
+
+
+@command(main)
+@click.argument("table")
+@click.option("--label", required=True, help="A column of TABLE, or SQL over its row.")
+@click.option("--as-of", help="The cut-off: a column, SQL, or 'false'. By default it is guessed.")
+def init(table: str, label: str, as_of: str | None, db: str | None) -> Output:
+    """Print a task file for TABLE, with comments on all that was found."""
+    text = crossmine.init(table, label, db, as_of=False if as_of == "false" else as_of)
+    return Output({"task": text}, lambda: click.echo(text.encode(), nl=False))
+
+
+@command(main)
+@task_file
+@click.option("--no-publish", is_flag=True, help="Store the version without serving it.")
+def train(task: Path, no_publish: bool, db: str | None) -> Output:
+    """Learn a new version of a model, and serve its scores."""
+    return shown(crossmine.train(task, db, publish=not no_publish))
+
+
+@command(main)
+@task_file
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    type=click.Choice(["rules", "scorecard"]),
+    help="Repeat it to set models side by side.",
+)
+@click.option("--folds", type=int, help="The number of stratified folds.")
+@click.option("--fold-column", help="A column that gives each row's fold.")
+@click.option("--group", help="A column whose rows must stay in one fold.")
+@click.option("--latest", type=float, help="Hold out this share of the rows, the latest by as_of.")
+def evaluate(task: Path, models: tuple[ModelKind, ...], db: str | None, **split: Any) -> Output:
+    """Measure a task on held-out rows. The options replace the task's [evaluation]."""
+    from msgspec.structs import replace
+
+    from crossmine.reporting import console
+    from crossmine.task import Evaluation
+
+    read = crossmine.Task.read(task)
+    if given := {option: value for option, value in split.items() if value is not None}:
+        read = replace(read, evaluation=Evaluation(**given))
+    result = crossmine.evaluate(read, db, models=models)
+    return Output(result, lambda: console.evaluation(result))

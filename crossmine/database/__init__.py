@@ -1,0 +1,1 @@
+"""Connecting, the embedded server, and the one place that runs SQL."""

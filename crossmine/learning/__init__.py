@@ -1,0 +1,1 @@
+"""Learning: sample the targets, propagate their IDs, build candidates, and grow rules."""

@@ -1,0 +1,253 @@
+"""The pool of candidate predicates: built from relations in SQL, and kept there as ID sets."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec.structs import replace
+
+from crossmine.database.compose import Sql, commas, literal, sql, statement
+from crossmine.database.session import Session
+from crossmine.learning.bits import Bits, BitsDumper, Layout
+from crossmine.learning.features import Measure, Plan, Summary
+from crossmine.learning.propagation import Relation
+from crossmine.learning.targets import Mask
+from crossmine.rules import values
+from crossmine.rules.predicates import Feature, Field, Operator, Path, Predicate, Test, narrowed
+
+# Quantiles to cut at, closer together in the tails.
+GRID = [0.0, 0.02, 0.05, 0.1, 0.17, 0.26, 0.37, 0.5, 0.63, 0.74, 0.83, 0.9, 0.95, 0.985]
+COUNTS = [1, 2, 4, 8]  # The thresholds on how often one of a column's many values occurs.
+MAX_VALUES = 10_000  # Of one column. The commonest are kept.
+MAX_MEASURES = 300  # In one statement.
+OPERATORS: dict[str, Operator] = {">": ">=", "<": "<", "n": "null"}
+
+
+@dataclass(slots=True)
+class Entry:
+    """A feature of the pool."""
+
+    feature: Feature
+    size: int  # How many conditions it amounts to.
+    test: Test | None = None  # The value that it counts or looks for.
+    dense: bool = False  # Whether `crossmine_feature` has its number for each target.
+    whole: bool = False
+    family: list[int] = field(default_factory=list)  # The features for the column's other values.
+
+
+@dataclass(slots=True)
+class Choice:
+    """A candidate that the search has picked."""
+
+    feature: int
+    op: str
+    cut: float
+    negated: bool
+    gain: float
+    holds: Mask
+    members: Sequence[int] = ()  # The features of the values, if it tests for a set of them.
+
+
+class Pool:
+    def __init__(self, session: Session, size: int, carried: list[str]) -> None:
+        self.session, self.carried = session, carried
+        self.layout = Layout(size)
+        self.entries: list[Entry] = []
+        self._cut = 0  # The features before this one have their candidates.
+        session.register(Bits, BitsDumper)
+        session.run(statement("candidates.create"))
+
+    def add(self, relation: Relation, plan: Plan, size: int) -> range:
+        """Compute a relation's features. Their candidates appear at the next `cut`."""
+        first = len(self.entries)
+        families: dict[tuple[Field, float | None], list[int]] = {}
+        for summary in plan.summaries:
+            for start in range(0, len(summary.measures), MAX_MEASURES):
+                measures = summary.measures[start : start + MAX_MEASURES]
+                self._summarise(relation, summary, measures, size)
+                for id, measure in enumerate(measures, len(self.entries) - len(measures)):
+                    if measure.only and measure.only.op == "in":
+                        family = families.setdefault((measure.only.field, summary.window), [])
+                        family.append(id)
+                        self.entries[id].family = family
+        for of, covered in plan.listed.items():
+            self._list_values(relation, of, covered, size, families.get((of, None), []))
+        return range(first, len(self.entries))
+
+    def cut(self) -> None:
+        """Turn the features added since the last call into candidates."""
+        if self._cut < len(self.entries):
+            length = self.layout.length
+            stride = Bits.of(np.arange(length) % 4 == 0)
+            self.session.run(statement("candidates.thresholds"), self._cut, GRID, length, stride)
+            self._cut = len(self.entries)
+
+    def holds(self, feature: int, op: str, cut: float) -> Mask:
+        """The targets on one side of any cut, on the grid or not."""
+        [(sides,)] = self.session.rows(statement("candidates.sides"), feature, cut, prepare=True)
+        return np.equal(np.frombuffer(sides.encode(), np.uint8), ord(op))
+
+    def predicates(self, choices: Sequence[Choice]) -> list[Predicate]:
+        """The choices as data, each threshold moved to the roundest number in its gap."""
+        cuts = list(dict.fromkeys((c.feature, c.cut) for c in choices if self._has_threshold(c)))
+        gaps = {}
+        if cuts:
+            found = self.session.rows(
+                statement("candidates.gaps"), *map(list, zip(*cuts, strict=True))
+            )
+            gaps = dict(zip(cuts, found, strict=True))
+        return [self._predicate(c, gaps.get((c.feature, c.cut))) for c in choices]
+
+    def _has_threshold(self, choice: Choice) -> bool:
+        return self.entries[choice.feature].dense and choice.op != "n" and not choice.members
+
+    def _predicate(self, choice: Choice, gap: tuple[float, float, bool] | None) -> Predicate:
+        entry, op, negated = self.entries[choice.feature], OPERATORS[choice.op], choice.negated
+        feature, threshold, never_null = entry.feature, choice.cut, True
+        if gap:
+            low, high, nulls = gap
+            threshold, never_null = roundest(low, high, entry.whole), not nulls
+        elif entry.test and op != "null":
+            members = [self.entries[id].test for id in choice.members] or [entry.test]
+            wanted = sorted(v for m in members if m and isinstance(m.value, tuple) for v in m.value)
+            if not feature.path:
+                return Predicate(feature, "in", tuple(wanted), negated)
+            *hops, last = feature.path
+            where = (*last.where[:-1], replace(entry.test, value=tuple(wanted)))
+            feature = replace(feature, path=(*hops, replace(last, where=where)))
+            threshold = float(math.ceil(choice.cut))
+        else:
+            return Predicate(feature, "null", negated=negated)
+        # "No row is above 5" is true of a target with no rows, so that negation must stay one.
+        if negated and never_null and feature.aggregate not in ("min", "max"):
+            return Predicate(feature, "<" if op == ">=" else ">=", threshold)
+        return Predicate(feature, op, threshold, negated)
+
+    def _summarise(
+        self, relation: Relation, summary: Summary, measures: list[Measure], size: int
+    ) -> None:
+        path, rows = relation.path, sql("{} r", relation.table)
+        if summary.window and relation.clock:
+            hop, clock = relation.clock
+            path = narrowed(path, Test(clock, "<=", summary.window), hop)
+            rows = sql("{} WHERE {}", rows, values.compare(sql("age"), "<=", summary.window))
+        elif summary.latest:  # The aggregate would find these rows too, but more slowly.
+            newest = "{0} WHERE (id, age) IN (SELECT id, min(age) FROM {0} GROUP BY id)"
+            rows = sql(newest, rows)
+        columns, arrays, features = [], [], []
+        for i, measure in enumerate(measures):
+            kind, of, only = measure.aggregate, measure.of, measure.only
+            value = relation.value(of, self.carried) if of else None
+            where = relation.condition(only, self.carried) if only else None
+            summed = values.aggregate(kind, value, sql("age"), where) if path else value
+            columns.append(sql("({})::float8 AS m{}", summed or sql(""), i))
+            arrays.append(sql("array_agg({}) AS a{}", values.over_no_rows(kind, sql("m{}", i)), i))
+            feature = Feature(narrowed(path, only) if only else path, kind, of)
+            test = only or (of if isinstance(of, Test) and kind == "avg" else None)
+            entry = Entry(feature, size, test, dense=True)
+            features.append(sql("({}, a{})", self._describe(relation, entry, summary), i))
+            self.entries.append(entry)
+        group = sql(" GROUP BY id" if path else "")
+        self.session.run(
+            statement(
+                "candidates.summarise",
+                summary=sql("SELECT id, {} FROM {}{}", commas(columns), rows, group),
+                size=self.layout.size,
+                arrays=commas(arrays),
+                features=commas(features),
+            )
+        )
+
+    def _describe(self, relation: Relation, entry: Entry, summary: Summary) -> Sql:
+        """The leading columns of the entry's row in `crossmine_feature`."""
+        kind, of = entry.feature.aggregate, entry.feature.of
+        found = relation.profiles[Field(of.column, of.via)] if isinstance(of, Field) else None
+        rounded = kind in ("sum", "avg", "spread") or bool(isinstance(of, Field) and of.minus)
+        noise = 1e-9 * (found.scale if found else 1) * rounded
+        entry.whole = kind not in ("avg", "spread") and (
+            not found or not found.numeric or found.whole
+        )
+        nullable = kind == "value" and found is not None and found.known < found.rows
+        sides = commas(map(literal, (kind != "min", kind == "min" or nullable)))
+        extras = (kind not in ("value", "min", "max") and not entry.test, summary.window, rounded)
+        cost = complexity(
+            relation.path,
+            entry.size,
+            entry.test.field if entry.test else entry.feature.field,
+            sum(map(bool, extras)),
+        )
+        return sql("{}, {}, {}, {}", len(self.entries), literal(noise), sides, literal(cost))
+
+    def _list_values(
+        self,
+        relation: Relation,
+        of: Field,
+        covered: tuple[str | float, ...],
+        size: int,
+        family: list[int],
+    ) -> None:
+        column = relation.columns[of]
+        # The target's own missing category is listed like a value. Elsewhere measures cover it.
+        missing = not relation.path and not relation.profiles[of].numeric
+        wanted = sql("true") if missing else sql("{} IS NOT NULL", column)
+        if covered:
+            wanted = sql("NOT {}", values.compare(column, "in", covered))
+        query = statement(
+            "candidates.values",
+            column=column,
+            relation=relation.table,
+            wanted=wanted,
+            bit=self.layout.bit_position(sql("id")),
+        )
+        empty = Bits.of(np.zeros(self.layout.length, bool))
+        support = 1 if self.layout.size < 50 else max(3, self.layout.size // 1000)
+        counts = COUNTS if relation.path else [1]
+        parameters = (
+            len(self.entries),
+            empty,
+            counts,
+            support,
+            MAX_VALUES,
+            complexity(relation.path, size, of),
+        )
+        for (value,) in self.session.rows(query, *parameters):
+            if value is None:
+                self.entries.append(Entry(Feature((), "value", of), size))
+                continue
+            test = Test(of, "in", (value,))
+            if relation.path:
+                feature = Feature(narrowed(relation.path, test), "count")
+            else:
+                feature = Feature((), "value", of)
+            family.append(len(self.entries))
+            self.entries.append(Entry(feature, size, test, family=family))
+
+
+def complexity(path: Path, size: int, of: Field | None, extras: int = 0) -> float:
+    """How much harder a feature is to read than a plain test. One more condition counts as 1."""
+    extras += len(of.via) + bool(of.minus) if of else 0
+    return size - 1 + max(0, len(path) - 1) / 2 + extras / 8
+
+
+def roundest(low: float, high: float, whole: bool = False) -> float:
+    """The number with the fewest digits that is above `low` and at most `high`.
+
+    Unless the values are whole, it keeps clear of both ends, so that rounding error in a sum
+    cannot carry a value across it.
+    """
+    gap = high - low
+    if whole and low.is_integer() and high.is_integer():
+        low += min(gap, 1) / 2
+    else:
+        low, high = low + gap / 10, high - gap / 10
+    if low <= 0 <= high:
+        return 0.0
+    middle = (low + high) / 2
+    for digits in range(-math.ceil(math.log10(abs(middle))), 400):
+        for share in (1, 2):  # Whole steps, then halves: 2,500 is rounder than 2,400.
+            if low <= (value := round(middle * share, digits) / share) <= high:
+                return value
+    return middle

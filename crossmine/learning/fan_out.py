@@ -1,0 +1,87 @@
+"""Keeps joins from exploding, which takes many targets each reaching the same many rows."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from crossmine.database.compose import commas, sql
+from crossmine.learning import windows
+from crossmine.learning.propagation import Propagator
+from crossmine.rules.predicates import Hop, Lookups, Path, is_owned
+from crossmine.rules.query import Query
+
+SHARED = 10  # A row reached more often than this is shared.
+HIDDEN_ALLOWANCE = 10
+PROBED_TARGETS = 50
+PROBED_ROWS = 100_000
+
+
+class FanOut:
+    def __init__(self, propagator: Propagator, limit: float, sampling_rate: float) -> None:
+        self.propagator, self.limit, self.rate = propagator, limit, sampling_rate
+        self.session, self.graph = propagator.session, propagator.graph
+        self.skipped: dict[Path, str] = {}
+        self._admitted: dict[Path, Hop | None] = {}
+        self._sharing: dict[tuple[Path, Lookups, tuple[str, ...]], float] = {}
+
+    def admit(self, path: Path, hop: Hop) -> Hop | None:
+        """The hop as it may be taken: whole, limited to recent rows, or not at all."""
+        if (*path, hop) not in self._admitted:
+            self._admitted[(*path, hop)] = self._admit(path, hop)
+        return self._admitted[(*path, hop)]
+
+    def _admit(self, path: Path, hop: Hop) -> Hop | None:
+        if is_owned((*path, hop)) or (sharing := self._shared_by(path, hop)) <= SHARED:
+            return hop
+        probed = min(PROBED_TARGETS, self.propagator.size)
+        touched, seen = self.propagator.probe(path, hop.via, hop.link, probed, PROBED_ROWS)
+        # Hidden rows cost time too, but count only in extremes: the future must not shape a model.
+        if seen <= self.limit * probed and touched <= HIDDEN_ALLOWANCE * self.limit * probed:
+            return hop
+        # The history of a parent that the target itself names is too valuable to skip.
+        if not path and len(hop.via) == 1 and self.graph.tables[hop.link.table].clock:
+            allowed = max(
+                self.limit / 2 * probed, seen * SHARED / sharing * (touched < PROBED_ROWS)
+            )
+            if recent := self._recent(hop, probed, allowed):
+                return recent
+        each = f"{'over ' * (touched == PROBED_ROWS)}{touched / probed:,.0f}"
+        self.skipped[(*path, hop)] = f"a fan-out of {each} shared rows for each target"
+        return None
+
+    def _shared_by(self, path: Path, hop: Hop) -> float:
+        """How often the average row of the hop would be reached, were all targets propagated."""
+        key = (path, hop.via, hop.link.source_columns)
+        if key not in self._sharing:
+            scope, start, source = self.propagator.origin(path)
+            query = Query(scope)
+            columns = commas(map(query.lookup(start, hop.via).column, hop.link.source_columns))
+            query.where.append(sql("num_nulls({}) = 0", columns))
+            groups = sql(
+                "SELECT count(*) AS n {} GROUP BY {}", query.clauses(lambda: source), columns
+            )
+            seen = self.session.value(sql("SELECT sum(n * n) / sum(n) FROM ({}) g", groups))
+            self._sharing[key] = 1 + (float(seen or 1) - 1) / self.rate
+        return self._sharing[key]
+
+    def _recent(self, hop: Hop, probed: int, allowed: float) -> Hop | None:
+        """The longest window in which the hop stays within the limit, by bisection."""
+        spans = windows.ladder(self.graph, hop.link.table)
+        fits, low, high = None, 0, len(spans)
+        while low < high:
+            middle = (low + high) // 2
+            bounded = replace(hop, within=spans[middle])
+            if self._count(bounded, probed, int(allowed) + 1) <= allowed:
+                fits, low = bounded, middle + 1
+            else:
+                high = middle
+        return fits
+
+    def _count(self, hop: Hop, targets: int, most: int) -> int:
+        """The visible rows that the first few targets reach, counted up to `most`."""
+        scope, start, source = self.propagator.origin(())
+        query = Query(scope)
+        query.hop(start, hop)
+        query.where.append(sql("t.id < {}", targets))
+        count = "SELECT count(*) FROM (SELECT {} LIMIT {}) reached"
+        return int(self.session.value(sql(count, query.clauses(lambda: source), most)))

@@ -1,0 +1,121 @@
+"""Asks PostgreSQL which candidates gain most. The statements are in sql/gain.sql."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossmine.database.compose import Sql, join, sql, statement
+from crossmine.learning.bits import Bits
+from crossmine.learning.candidates import Choice, Pool, roundest
+from crossmine.learning.targets import Mask
+
+Weights = NDArray[np.uint8]
+LEADERS = 60
+MAX_SET = 8
+PRICE = 2  # Of a unit of complexity, in minimum gains.
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What a rule is grown for: a small whole weight on each target, for it or against it."""
+
+    formula: Literal["foil", "newton"]
+    positive: Weights
+    negative: Weights
+    bits: int = 1  # In a weight.
+    prior: float = 1.0  # Added to a candidate's total weight, to hold back narrow ones.
+    min_gain: float = 0.0  # What one more condition must gain.
+
+    def within(self, covered: Mask) -> Objective:
+        weights = (self.positive * covered, self.negative * covered)
+        return Objective(self.formula, *weights, self.bits, self.prior, self.min_gain)
+
+
+class Scorer:
+    """Scores a pool's candidates against one objective."""
+
+    def __init__(self, pool: Pool, objective: Objective) -> None:
+        self.pool, self.objective = pool, objective
+        sides = (objective.positive, objective.negative)
+        self.totals = (
+            *(float(side.sum()) for side in sides),
+            objective.prior,
+            PRICE * objective.min_gain,
+        )
+        self.planes = [
+            pool.layout.pack(side & (1 << bit) > 0)
+            for side in sides
+            for bit in range(objective.bits)
+        ]
+
+    def survey(self, features: Mask) -> dict[int, float]:
+        """The leading features among these, best first, with their gains."""
+        [(ids, gains)] = self._ask("survey", Bits.of(features), *self.planes)
+        return dict(zip(ids or (), gains or (), strict=True))
+
+    def best(self, features: Sequence[int]) -> Choice | None:
+        """The best candidate on these features' grids."""
+        for feature, op, cut, negated, gain, ids in self._ask(
+            "best", _array(features), *self.planes
+        ):
+            return Choice(feature, op, cut, negated, gain, self.pool.layout.unpack(ids) ^ negated)
+        return None
+
+    def exact(self, features: Sequence[int]) -> Choice | None:
+        """The best of all thresholds on these features."""
+        weights = (self.objective.positive.tobytes(), self.objective.negative.tobytes())
+        for feature, op, negated, low, high, gain in self._ask("exact", _array(features), *weights):
+            # Just under a round number, which targets outside this objective may have exactly.
+            cut = roundest(low, high, self.pool.entries[feature].whole) - (high - low) / 1000
+            return Choice(
+                feature, op, cut, negated, gain, self.pool.holds(feature, op, cut) ^ negated
+            )
+        return None
+
+    def union(self, seed: Choice) -> Choice | None:
+        """The best set of values that lean as the value in `seed` does."""
+        has = seed.holds ^ seed.negated
+        p, n = (int(side[has].sum()) for side in (self.objective.positive, self.objective.negative))
+        lean = 1.0 if p * self.totals[1] > n * self.totals[0] else -1.0
+        family = _array(self.pool.entries[seed.feature].family)
+        for members, negated, gain, ids in self._ask("union", family, *self.planes, lean):
+            holds = self.pool.layout.unpack(ids) ^ negated
+            return Choice(members[0], ">", 1.0, negated, gain, holds, members)
+        return None
+
+    def _ask(self, question: str, features: object, *more: object) -> list[tuple[Any, ...]]:
+        query = _statement(question, self.objective.formula, self.objective.bits)
+        return self.pool.session.rows(query, features, *self.totals, *more, prepare=True)
+
+
+def _array(ids: Sequence[int]) -> str:
+    """As text, which the driver sends several times faster than a list."""
+    return f"{{{','.join(map(str, ids))}}}"
+
+
+@cache
+def _statement(question: str, formula: str, bits: int) -> Sql:
+    def total(first: int) -> Sql:
+        counts = (sql("bit_count(ids & ${}) * {}", first + bit, 1 << bit) for bit in range(bits))
+        return sql("({})::float8", join(" + ", counts))
+
+    gains = {
+        "gain": statement(f"gain.{formula}", p=sql("p"), n=sql("n")),
+        "negation": statement(f"gain.{formula}", p=sql("($2 - p)"), n=sql("($3 - n)")),
+    }
+    return statement(
+        f"gain.{question}",
+        p=total(6),
+        n=total(6 + bits),
+        score=statement("gain.score", **gains),
+        lean=sql("${}", 6 + 2 * bits),
+        leaders=LEADERS,
+        most=MAX_SET,
+        **gains,
+    )

@@ -1,0 +1,144 @@
+"""Grows one rule at a time, a predicate at a time. Every kind of model gets its rules here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossmine.learning.candidates import Choice
+from crossmine.learning.gain import Objective, Scorer
+from crossmine.learning.space import Space
+from crossmine.learning.targets import Mask
+from crossmine.rules.predicates import Field, Has, Lookups, Path, Test, narrowed
+
+BEAM = 2  # Row constraints whose continuations are looked into, at each survey.
+PROMISING = 0.4  # The share of the best gain that earns a constraint its place in the beam.
+ROWS_PER_ACTIVATION = 20_000  # A large active relation uses up more of the budget.
+REFINED_ROWS = 1_500  # About how many values are tried as thresholds in one step.
+Activation = tuple[Path, Lookups]
+
+
+@dataclass(frozen=True)
+class Grown:
+    """A rule's predicates, in the order in which they were chosen."""
+
+    choices: tuple[Choice, ...]
+    holds: Mask
+
+    @classmethod
+    def of(cls, choices: Iterable[Choice]) -> Grown:
+        choices = tuple(choices)
+        return cls(choices, np.logical_and.reduce([choice.holds for choice in choices]))
+
+    def simplified(self, rows: Mask) -> Grown:
+        """Without the predicates that others imply, as later and narrower ones often do."""
+        kept = self
+        for choice in self.choices:
+            if rest := [other for other in kept.choices if other is not choice]:
+                shorter = Grown.of(rest)
+                kept = kept if (shorter.holds & ~self.holds & rows).any() else shorter
+        return kept
+
+
+class Grower:
+    """One for each fit: the relations that one fold's labels made active are hidden from others."""
+
+    def __init__(self, space: Space, max_predicates: int, max_active: int) -> None:
+        self.space, self.pool = space, space.pool
+        self.max_predicates, self.activations_left = max_predicates, float(max_active)
+        self._open = list(space.base)
+        self._active: set[Activation] = set()
+
+    def grow(self, objective: Objective, shortlist: list[int] | None = None) -> Grown | None:
+        """Each step surveys all features and tries every threshold, unless given a shortlist."""
+        choices: list[Choice] = []
+        room = self.max_predicates
+        while room > 0 and (objective.positive.any() or objective.formula == "newton"):
+            scorer = Scorer(self.pool, objective)
+            features = self.survey(scorer) if shortlist is None else shortlist
+            features = [id for id in features if self.pool.entries[id].size <= room]
+            best = self._step(scorer, features, refine=shortlist is None)
+            if not best or best.gain < objective.min_gain or best.gain <= 0:
+                break
+            choices.append(best)
+            room -= self.pool.entries[best.feature].size
+            objective = objective.within(best.holds)
+        return Grown.of(choices) if choices else None
+
+    def survey(self, scorer: Scorer) -> list[int]:
+        """The leading features, including the continuations of the leading row constraints."""
+        leaders = scorer.survey(self._mask(self._open))
+        floor = max(scorer.objective.min_gain, PROMISING * next(iter(leaders.values()), 0))
+        if opened := self._widen(scorer, (id for id, gain in leaders.items() if gain >= floor)):
+            leaders |= scorer.survey(self._mask(opened))
+        return sorted(leaders, key=lambda id: -leaders[id])
+
+    def explore(self, objective: Objective) -> bool:
+        """Make relations active though their constraints gain nothing alone.
+
+        Two conditions may matter only on the same row. Returns whether anything new is in reach.
+        """
+        scorer, entries = Scorer(self.pool, objective), self.pool.entries
+        counted = [id for id in self._open if entries[id].test and entries[id].dense]
+        leaders = list(scorer.survey(self._mask(self._open)))
+        return bool(self._widen(scorer, counted) + self._widen(scorer, leaders))
+
+    def _step(self, scorer: Scorer, features: list[int], refine: bool) -> Choice | None:
+        if not (best := scorer.best(features)):
+            return None
+        rivals: list[Choice | None] = [best]
+        if len(self.pool.entries[best.feature].family) > 2:
+            rivals.append(scorer.union(best))
+        if refine:
+            rows = int(np.count_nonzero(scorer.objective.positive | scorer.objective.negative))
+            dense = [id for id in features if self.pool.entries[id].dense]
+            rivals.append(scorer.exact(dense[: min(3, max(1, REFINED_ROWS // max(1, rows)))]))
+        return max(filter(None, rivals), key=lambda choice: round(choice.gain, 9))
+
+    def _widen(self, scorer: Scorer, features: Iterable[int]) -> list[int]:
+        opened: list[int] = []
+        beam = BEAM
+        for id in features:
+            if beam <= 0 or self.activations_left <= 0:
+                break
+            fresh = [a for a in self._activations(scorer, id) if a not in self._active]
+            beam -= bool(fresh)
+            for path, anchor in fresh:
+                self._active.add((path, anchor))
+                found, rows = self.space.activate(path, anchor, self.pool.entries[id].size + 1)
+                self.activations_left -= 1 + rows / ROWS_PER_ACTIVATION
+                opened += found
+        self.pool.cut()
+        self._open += opened
+        return opened
+
+    def _activations(self, scorer: Scorer, id: int) -> Iterator[Activation]:
+        """The relations that a feature's row constraint makes active, if it has one."""
+        entry = self.pool.entries[id]
+        path, kind, of = entry.feature.path, entry.feature.aggregate, entry.feature.of
+        if entry.size >= self.max_predicates:
+            return
+        if not path:
+            if isinstance(of, Field) and of.via and self.space.leads_on(of.via):
+                yield (), of.via
+            return
+        if entry.test:
+            test = entry.test
+            path = path if kind == "count" else narrowed(path, test)
+        elif kind in ("min", "max") and isinstance(of, Field) and (choice := scorer.best([id])):
+            [predicate] = self.pool.predicates([choice])
+            path = narrowed(path, test := Test(of, predicate.op, predicate.value))
+        else:
+            return
+        yield path, test.field.via
+        # So does every relation on the way, with the rows that lead to such a row.
+        while len(path) > 1:
+            path = narrowed(path[:-1], Has(path[-1]))
+            yield path, ()
+
+    def _mask(self, features: list[int]) -> Mask:
+        mask = np.zeros(len(self.pool.entries), bool)
+        mask[features] = True
+        return mask

@@ -1,0 +1,112 @@
+"""The rule list: sequential covering for each class, and the most accurate rule that holds decides."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from crossmine.learning.fit import Fit, Fitted, Tick, rules_per_class, stratified
+from crossmine.learning.gain import Objective
+from crossmine.learning.grower import Grower, Grown
+from crossmine.learning.space import Space
+from crossmine.learning.targets import Floats, Mask, Targets
+from crossmine.task import Learning
+
+MAX_RULES, MAX_PREDICATES, MAX_ACTIVE = 12, 6, 16
+HOLD_OUT_FROM = 1_000  # Fewer training rows are too precious to prune on.
+HELD_OUT_Z = 2.0
+SMOOTHING = 2.0  # Imaginary targets, of the classes' overall shares, added to each rule's counts.
+
+
+class RuleList:
+    def __init__(self, space: Space, targets: Targets, train: Mask, settings: Learning) -> None:
+        self.targets, self.train, self.settings = targets, train, settings
+        active = MAX_ACTIVE if settings.max_active is None else settings.max_active
+        self.grower = Grower(space, settings.max_predicates or MAX_PREDICATES, active)
+        self.random = np.random.default_rng(settings.seed)
+        self.classes = len(targets.classes)
+        self.held = (stratified(targets, train, 4) == 0) & (train.sum() >= HOLD_OUT_FROM)
+
+    def fit(self, tick: Tick) -> Fit:
+        rules = [
+            Fitted(rule, label)
+            for label in range(self.classes)
+            for rule in self._cover(label, tick)
+        ]
+        return self._estimate(self._order(rules))
+
+    def _cover(self, label: int, tick: Tick) -> list[Grown]:
+        """Grow rules for one class, removing its covered targets, until few of them remain."""
+        positives = self.train & (self.targets.labels == label)
+        negatives, total = self.train & ~positives, positives.sum()
+        most = rules_per_class(self.settings.max_rules or MAX_RULES, self.classes)
+        rules: list[Grown] = []
+        while len(rules) < most and positives.sum() > self.settings.uncovered * total:
+            objective = self._objective(positives & ~self.held, negatives & ~self.held)
+            grown = self.grower.grow(objective) if negatives.any() else None
+            if rule := grown and self._prune(grown, positives, negatives):
+                rules.append(rule.simplified(self.train))
+                positives = positives & ~rule.holds
+                tick()
+            elif positives.sum() < total / 2 or not self.grower.explore(objective):
+                break
+        return rules
+
+    def _objective(self, positives: Mask, negatives: Mask) -> Objective:
+        """Negative sampling: a great excess of negatives leaves only narrow rules to find."""
+        settings, ids = self.settings, np.flatnonzero(negatives)
+        most = max(1, min(settings.max_negatives, int(settings.negative_ratio * positives.sum())))
+        if len(ids) > most:
+            negatives = np.zeros_like(negatives)
+            negatives[self.random.choice(ids, most, replace=False)] = True
+        weights = (positives.astype(np.uint8), negatives.astype(np.uint8))
+        return Objective("foil", *weights, min_gain=settings.min_gain)
+
+    def _prune(self, rule: Grown, positives: Mask, negatives: Mask) -> Grown | None:
+        """Keep predicates for as long as each tells the classes apart by more than chance would."""
+        judges, needed = self.held, HELD_OUT_Z
+        if not self.held.any():  # The best of many useless features scores about this by chance.
+            judges, needed = self.train, np.sqrt(2 * np.log(2 + len(self.grower.space.base)))
+        covered, kept = (positives | negatives) & judges, 0
+        for place, choice in enumerate(rule.choices, 1):
+            if significance(positives, covered, choice.holds) < needed:
+                break
+            covered, kept = covered & choice.holds, place
+        return Grown.of(rule.choices[:kept]) if kept else None
+
+    def _order(self, rules: list[Fitted]) -> list[Fitted]:
+        """The most accurate rule first, then the most accurate on the targets that are left."""
+        ordered, left = [], self.train
+        while rules := [rule for rule in rules if (rule.rule.holds & left).any()]:
+            best = max(rules, key=lambda r: self._shares(r.rule.holds & left)[r.label])
+            ordered.append(best)
+            left = left & ~best.rule.holds
+        return ordered
+
+    def _estimate(self, rules: list[Fitted]) -> Fit:
+        """Class shares among the training targets that each rule decides."""
+        scores = np.empty((len(self.targets), self.classes))
+        left = np.ones(len(self.targets), bool)
+        for rule in rules:
+            decided = rule.rule.holds & left
+            scores[decided] = shares = self._shares(decided & self.train)
+            rule.probabilities = tuple(shares.tolist())
+            left &= ~decided
+        scores[left] = base = self._shares(left & self.train)
+        return Fit(tuple(base.tolist()), rules, scores)
+
+    def _shares(self, rows: Mask) -> Floats:
+        """Smoothed, and weighted so as to undo the sampling."""
+        labels, weights = self.targets.labels, self.targets.weights
+        overall = np.bincount(labels[self.train], weights[self.train], self.classes)
+        counts = np.bincount(labels[rows], weights[rows], self.classes)
+        smoothed = counts + SMOOTHING * overall / self.train.sum() + 1e-9
+        return np.asarray(smoothed / smoothed.sum(), float)
+
+
+def significance(positives: Mask, covered: Mask, holds: Mask) -> float:
+    """The z-score, by likelihood ratio, of a predicate's raising the share of positives."""
+    table = np.bincount(2 * holds[covered] + positives[covered], minlength=4).reshape(2, 2)
+    expected = np.outer(table.sum(1), table.sum(0)) / max(1, table.sum())
+    seen = table > 0
+    ratio = 2 * (table[seen] * np.log(table[seen] / expected[seen])).sum()
+    return float(np.sign(table[1, 1] - expected[1, 1]) * np.sqrt(max(0, ratio)))

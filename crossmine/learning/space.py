@@ -1,0 +1,151 @@
+"""The search space: the relations in reach of the target, and more as rules make them active."""
+
+from __future__ import annotations
+
+from crossmine.database.session import Session
+from crossmine.learning.candidates import Pool
+from crossmine.learning.fan_out import FanOut
+from crossmine.learning.features import Planner
+from crossmine.learning.profile import FEW_VALUES, Profile, of_texts
+from crossmine.learning.propagation import MAX_ROWS, Propagator, Relation, TooManyRows
+from crossmine.learning.reach import Reach
+from crossmine.learning.targets import Targets
+from crossmine.rules.predicates import Field, Hop, Lookups, Path, is_owned, reaches
+from crossmine.schema.sources import Sources
+from crossmine.task import Learning
+
+MAX_NEIGHBOURS = 300  # Paths of one hop from the target.
+MAX_AHEAD = 30  # Paths of two.
+MAX_ONWARD = 8  # Paths out of another active relation.
+FEWEST_TARGETS = 500  # A sample is not shrunk below this to make a path fit.
+
+
+class Space:
+    """Built once, without a look at any label, and shared by all rules, classes and folds."""
+
+    def __init__(self, session: Session, sources: Sources, targets: Targets, settings: Learning):
+        self.session, self.graph, self.size = session, sources.graph, len(targets)
+        self.reach = Reach(self.graph, settings.look_ahead)
+        self.propagator = Propagator(session, sources, self.size)
+        self.fan_out = FanOut(self.propagator, settings.max_fan_out, targets.rate)
+        self.skipped_paths = self.fan_out.skipped
+        self.skipped_columns: dict[str, str] = {}
+        self.paths: list[Path] = []  # Those in reach of the target.
+        self.empty_paths: list[Path] = []  # Those too, but with no visible rows.
+        self._texts: dict[str, dict[str, Profile]] = {}
+        self._features: dict[Relation, range] = {}
+
+        self._own = self.reach.fields((), self.reach.lookups(()))
+        root = self.propagator.relations((), self._own)[0]
+        quantities = {column: root.profiles[Field(column)] for column in self.propagator.carried}
+        self.planner = Planner(self.graph, settings.aggregates, quantities)
+        self.pool = Pool(session, self.size, self.propagator.carried)
+        self._describe((), self._own, size=1, active=False)
+        self._explore()
+        self.pool.cut()
+        self.base = range(len(self.pool.entries))
+
+    def activate(self, path: Path, anchor: Lookups, size: int) -> tuple[list[int], int]:
+        """The features of an active relation and of its neighbours, and how many rows those have.
+
+        They speak of the rows that passed the path's tests, so each implies the constraint that
+        made the relation active, and its gain is that of the constraint's continuation.
+        """
+        fields = self.reach.fields(path, self.reach.lookups(path, anchor, active=True))
+        hops = list(self.reach.hops(path, anchor))
+        if not path:
+            fields = [field for field in fields if field not in self._own]
+            hops = [hop for hop in hops if hop not in self.reach.hops(())]
+        found = self._describe(path, fields, size, active=True) if fields or path else []
+        rows = self.propagator.rows(path)
+        for hop in hops[:MAX_ONWARD]:
+            if onward := self._admit(path, hop):
+                found += self._describe(onward, self._fields(onward), size, active=True)
+                rows += self.propagator.rows(onward)
+        return found, rows
+
+    def leads_on(self, anchor: Lookups) -> bool:
+        """Whether a constraint on one of the target's lookups would bring anything into reach."""
+        further = self.reach.lookups((), anchor) != self.reach.lookups(())
+        return further or bool(set(self.reach.hops((), anchor)) - set(self.reach.hops(())))
+
+    def _explore(self) -> None:
+        """The target's neighbours. Looking ahead, also tables that only lie behind them."""
+        hops = list(self.reach.hops(()))
+        near = [hop for hop in hops if len(hop.via) <= 1]
+        seen = {hop.link.table for hop in near} | {
+            reaches(self.graph.target, via) for via in self.reach.lookups(())
+        }
+        # A roundabout way to a table in reach is checked only so as to report its fan-out.
+        far = [
+            hop
+            for hop in hops
+            if hop not in near and self._admit((), hop) and hop.link.table not in seen
+        ]
+        entered = self._enter([((), hop) for hop in near + far], MAX_NEIGHBOURS)
+        if self.reach.look_ahead:
+            seen |= {hop.link.table for hop in far}
+            shared = {hop.link.table for hop in near if hop.via}
+            behind = [
+                (path, hop)
+                for path in entered
+                for hop in self.reach.hops(path)
+                if hop.link.table not in seen
+                # What another target has is new, if this one's table is not reached by a parent.
+                or (hop.link.source == self.graph.target and hop.link.table not in shared)
+            ]
+            self._enter(behind, MAX_AHEAD)
+
+    def _enter(self, steps: list[tuple[Path, Hop]], most: int) -> list[Path]:
+        for path, hop in steps[most:]:
+            self.skipped_paths[(*path, hop)] = "too many paths are nearer"
+        entered = []
+        for path in filter(None, (self._admit(path, hop) for path, hop in steps[:most])):
+            if self._describe(path, self._fields(path), size=1, active=False):
+                entered.append(path)
+            elif path not in self.skipped_paths:
+                self.empty_paths.append(path)
+        self.paths += entered
+        return entered
+
+    def _admit(self, path: Path, hop: Hop) -> Path | None:
+        admitted = None if path in self.skipped_paths else self.fan_out.admit(path, hop)
+        return (*path, admitted) if admitted else None
+
+    def _names(self, relation: Relation) -> set[Field]:
+        """Looked-up columns that name a row, such as a customer's e-mail, and so repeat only as it does.
+
+        Below the target they are kept: there they say which products or words a target has.
+        """
+        found: set[Field] = set()
+        for field, seen in (
+            () if relation.path and is_owned(relation.path) else relation.profiles.items()
+        ):
+            if field.via and not seen.numeric and seen.distinct > FEW_VALUES:
+                table = field.via[-1].table
+                if table not in self._texts:
+                    self._texts[table] = of_texts(self.session, self.graph.tables[table])
+                found |= {field} if self._texts[table][str(field.column)].skipped else set()
+        return found
+
+    def _fields(self, path: Path) -> list[Field]:
+        return self.reach.fields(path, self.reach.lookups(path))
+
+    def _describe(self, path: Path, fields: list[Field], size: int, active: bool) -> list[int]:
+        if path in self.skipped_paths:
+            return []
+        try:
+            relations = self.propagator.relations(path, fields)
+        except TooManyRows:
+            if not active and self.size > FEWEST_TARGETS:
+                raise
+            self.skipped_paths[path] = f"the sample reaches over {MAX_ROWS:,} rows"
+            return []
+        for relation in relations:
+            if relation not in self._features and relation.rows:
+                plan = self.planner.plan(relation, active, self._names(relation))
+                self._features[relation] = self.pool.add(relation, plan, size)
+                for field, reason in () if active else plan.skipped.items():
+                    table = reaches(self.reach.table(path), field.via)
+                    self.skipped_columns[f"{table}.{field.column}"] = reason
+        return [id for relation in relations for id in self._features.get(relation, ())]

@@ -1,0 +1,230 @@
+"""Picks the labelled targets to learn from, and numbers them from zero."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossmine.database.compose import Sql, all_of, commas, literal, name, sql, statement, trusted
+from crossmine.database.session import Session, blaming
+from crossmine.errors import InputError
+from crossmine.rules import values
+from crossmine.rules.query import Row
+from crossmine.schema.graph import NUMBERS, TIMES, Graph
+from crossmine.schema.sources import Sources, row_expression
+from crossmine.task import Task
+
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+
+MAX_CLASSES = 500
+AFFIRMATIVE = ("true", "t", "yes", "y", "1")
+
+
+@dataclass
+class Targets:
+    """The sample. Each array has an entry for each ID."""
+
+    classes: tuple[str, ...]  # Empty in a regression. Of two, the second is the positive class.
+    counts: tuple[int, ...]  # The labelled targets of each class, sampled or not.
+    labels: NDArray[np.intp]  # Indexes into `classes`.
+    numbers: Floats  # A regression's labels.
+    weights: Floats  # How many labelled targets each one stands for.
+    parts: Floats  # For evaluation: its fold, group or time.
+    unsettled: int  # Labelled targets left out because of the horizon.
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def rate(self) -> float:
+        return len(self) / sum(self.counts)
+
+
+def key_columns(sources: Sources) -> list[Sql]:
+    """The names of the target's key columns in `crossmine_target`."""
+    return [name(f"key_{i}") for i in range(len(sources.graph.key))]
+
+
+def sampled(graph: Graph, target: Row) -> Sql:
+    """Joins a row of the target table to its row in `crossmine_target`, aliased `sample`."""
+    return all_of(target.same(c, sql("sample.key_{}", i)) for i, c in enumerate(graph.key))
+
+
+class Sampler:
+    """Counts the classes at construction. `sample` then fills the table `crossmine_target`."""
+
+    def __init__(
+        self,
+        session: Session,
+        sources: Sources,
+        task: Task,
+        *,
+        part: str | None = None,
+        positive: str | None = None,
+    ) -> None:
+        """`part` is the column or SQL that evaluation splits by. `positive` yields to the task's."""
+        self.session, self.sources, self.task, self.part = session, sources, task, part
+        self.regression = task.model == "regression"
+        self.unsettled, self.fingerprint = 0, ""
+        with blaming("Reading the label"):
+            self.rows = self._labelled()
+            counts = self._count()
+        if not counts:
+            raise InputError(self._why_empty())
+        if len(counts) == 1 and not self.regression:
+            raise InputError(
+                f"The label {task.label!r} has one class only, {next(iter(counts))!r}, in the rows"
+                f" of {sources.target.qualified} to train on. There is nothing to tell apart."
+            )
+        self.classes = () if self.regression else _ordered(counts, task, positive)
+        self.counts = tuple(counts[c] for c in self.classes) or (sum(counts.values()),)
+
+    def sample(self, most: int) -> Targets:
+        """All targets if there are few. Otherwise common classes are thinned, and rare ones kept."""
+        counts = np.array(self.counts)
+        rates = np.minimum(1, _quota(counts, most) / counts)
+        key = commas(key_columns(self.sources))
+        place = sql("array_position(ARRAY[{}], label_text)", commas(map(literal, self.classes)))
+        parts: dict[str, Sql | int] = {
+            "rows": self.rows,
+            "seed": self.task.learning.seed,
+            "key": key,
+            "class": sql("1") if self.regression else place,
+            "rates": sql("ARRAY[{}]", commas(literal(float(rate)) for rate in rates)),
+        }
+        self.session.run(statement("targets.sample", **parts))
+        self.session.run(sql("ANALYZE crossmine_target (id, {})", key))
+        numbers = sql("array_agg(label ORDER BY id)" if self.regression else "NULL")
+        describe = statement("targets.describe", numbers=numbers, part=self._part())
+        [(classes, numbers_, parts_)] = self.session.rows(describe)
+        labels = np.array(classes, dtype=np.intp) - 1
+        weights = (counts / np.maximum(1, np.bincount(labels, minlength=len(counts))))[labels]
+        numbers_, parts_ = np.array(numbers_ or (), float), np.array(parts_, float)
+        return Targets(self.classes, self.counts, labels, numbers_, weights, parts_, self.unsettled)
+
+    def hashes(self) -> tuple[bytes, bytes]:
+        """The sampled targets' keys and labels, as 64-bit hashes."""
+        [(keys, labels)] = self.session.rows(statement("targets.hashes"))
+        return keys, labels
+
+    def _labelled(self) -> Sql:
+        sources, task, target = self.sources, self.task, self.sources.target
+        label, key = sources.label, commas(map(name, sources.graph.key))
+        if self.regression:
+            if sources.label_type not in (*NUMBERS, "money"):
+                raise InputError(f"A regression needs a numeric label, not {sources.label_type}.")
+            label = values.number(label, sources.label_type)
+        elif sources.label_type == "numeric":
+            label = sql("trim_scale({})", label)  # Or 1.0 and 1.00 would be two classes.
+        elif sources.label_type == "citext":
+            label = sql("lower({})", label)
+        conditions = [sql("({}) IS NOT NULL", label)]
+        if task.where:
+            conditions.append(trusted(task.where))
+        cutoff = sql("NULL::int")
+        if isinstance(task.as_of, str):
+            cutoff = row_expression(target, task.as_of)
+            time = values.number(cutoff, str(sources.graph.cutoff_type))
+            conditions.append(sql("{} IS NOT NULL", time))
+            if task.horizon:
+                settled = sql("{} <= {}", time, literal(self._present() - task.horizon))
+                count = "SELECT count(*) FROM {} WHERE {} AND NOT {}"
+                self.unsettled = self.session.value(
+                    sql(count, target.sql, all_of(conditions), settled)
+                )
+                conditions.append(settled)
+        columns = [
+            *(
+                sql("{} AS {}", name(c), k)
+                for c, k in zip(sources.graph.key, key_columns(sources), strict=True)
+            ),
+            sql("{} AS label", label),
+            sql('({})::text COLLATE "C" AS label_text', label),
+            sql("{} AS cutoff", cutoff),
+            sql("{} AS part", row_expression(target, self.part) if self.part else sql("0")),
+            sql("{} AS key_hash", hashed(sql("ROW({})", key))),
+            sql("{} AS label_hash", hashed(label)),
+        ]
+        return sql("(SELECT {} FROM {} WHERE {})", commas(columns), target.sql, all_of(conditions))
+
+    def _present(self) -> float:
+        """The time up to which outcomes can be known: the newest time in the data, or else now."""
+        graph, newest = self.sources.graph, []
+        for table in self.sources.reached:
+            if column := graph.as_of if table == graph.target else graph.tables[table].clock:
+                facts = graph.tables[table].columns[column]
+                time = trusted(facts.expression) if facts.expression else name(column)
+                query = "(SELECT max({}) FROM {})"
+                newest.append(
+                    sql(query, values.number(time, facts.type), self.sources.entries[table].sql)
+                )
+        present = sql("greatest({})", commas(newest))
+        if graph.cutoff_type in TIMES:
+            present = sql("least({}, date_part('epoch', now()) / 86400)", present)
+        return float(self.session.value(sql("SELECT {}", present)) or 0)
+
+    def _count(self) -> dict[str, int]:
+        group = sql("''" if self.regression else "label_text")
+        query = statement("targets.classes", rows=self.rows, group=group, most=MAX_CLASSES + 1)
+        rows = self.session.rows(query)
+        counts = {label: count for label, count, _ in rows}
+        self.fingerprint = (
+            f"{sum(counts.values())}:{sum(int(digest) for *_, digest in rows) % 2**64:x}"
+        )
+        if len(counts) > MAX_CLASSES:
+            raise InputError(
+                f"The label {self.task.label!r} has more than {MAX_CLASSES} classes. Group its"
+                ' values, or set model = "regression" if it is a quantity.'
+            )
+        return counts
+
+    def _part(self) -> Sql:
+        if self.task.evaluation.latest and self.part:
+            return values.number(sql("part"), str(self.sources.graph.cutoff_type))
+        return sql("CASE WHEN part IS NOT NULL THEN dense_rank() OVER (ORDER BY part) END")
+
+    def _why_empty(self) -> str:
+        table = self.sources.target.qualified
+        if self.unsettled:
+            return f"All {self.unsettled} labelled rows of {table} are within the `horizon`."
+        needs = ["a label", *["a cut-off"] * bool(self.task.as_of)]
+        passes = " and passes `where`" if self.task.where else ""
+        return (
+            f"There is nothing to learn from: no row of {table} has {' and '.join(needs)}{passes}."
+        )
+
+
+def hashed(value: Sql) -> Sql:
+    return sql('hashtextextended(({})::text COLLATE "C", 0)', value)
+
+
+def _quota(counts: NDArray[np.int_], most: int) -> float:
+    """The cap on each class at which the sample has `most` targets."""
+    for place, count in enumerate(ordered := np.sort(counts)):
+        cap = (most - ordered[:place].sum()) / (len(counts) - place)
+        if count > cap:
+            return float(cap)
+    return float(counts.max())
+
+
+def _ordered(counts: dict[str, int], task: Task, positive: str | None) -> tuple[str, ...]:
+    """The classes, with the positive one last if there are two."""
+    if task.positive is not None:
+        positive = task.positive if isinstance(task.positive, str) else str(task.positive).lower()
+    for setting, named in (
+        ("positive", [positive] * (task.positive is not None)),
+        ("[costs]", task.costs),
+    ):
+        if unknown := [c for c in named if c not in counts]:
+            known = ", ".join(map(repr, sorted(counts)[:10]))
+            raise InputError(f"{setting}: the label has no class {unknown[0]!r}. It has {known}.")
+    if len(counts) > 2 and (task.positive is not None or task.threshold):
+        raise InputError(f"`positive` and `threshold` need two classes, not {len(counts)}.")
+    if len(counts) != 2:
+        return tuple(sorted(counts))
+    return tuple(
+        sorted(counts, key=lambda c: (c == positive, c.lower() in AFFIRMATIVE, -counts[c], c))
+    )

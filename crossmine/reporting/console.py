@@ -1,0 +1,201 @@
+"""Prints results in the terminal. Names and values are never read as markup or control codes."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from crossmine.rules.english import English
+from crossmine.rules.model import Model, Rule
+
+if TYPE_CHECKING:
+    from crossmine.evaluation import Evaluation, Result
+    from crossmine.loaders.load import Loaded
+    from crossmine.rules.version import Notes, Version
+
+CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+TITLES = {"auc": "ROC AUC", "rmse": "RMSE", "mae": "mean absolute error", "brier": "Brier score"}
+MAX_CONFUSION = 12  # Classes, for a matrix that fits on a screen.
+
+
+def say(
+    text: str = "", *, bold: bool = False, colour: str | None = None, err: bool = False
+) -> None:
+    shown = CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    click.secho(shown, bold=bold or None, fg=colour, err=err)
+
+
+def table(rows: Sequence[Sequence[object]]) -> None:
+    """The first row is the header. The first column is aligned left, and the others right."""
+    cells = [["" if cell is None else str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for number, (first, *rest) in enumerate(cells):
+        right = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
+        say(f"  {'  '.join([first.ljust(widths[0]), *right])}".rstrip(), bold=number == 0)
+
+
+def version(shown: Version) -> None:
+    model, counts = shown.model, shown.counts
+    kind = {"rules": "a rule list", "scorecard": "a scorecard", "regression": "a regression"}
+    sample = f" (a sample of {counts.sampled:,})" if counts.sampled < counts.labelled else ""
+    say(
+        f"{shown.task.name}, version {shown.version}: {kind[model.kind]} for {shown.task.label}",
+        bold=True,
+    )
+    say(
+        f"Trained {shown.trained_at:%Y-%m-%d %H:%M %Z} on {counts.labelled:,} rows of {shown.task.table}{sample}."
+    )
+    if counts.unsettled:
+        say(f"{counts.unsettled:,} rows within the horizon were left out.")
+    say()
+    rules(model)
+    say()
+    own, baseline = sorted(shown.figures.items(), key=lambda item: "baseline" in item[0])
+    say(f"On the training rows, {_title(own[0])} is {own[1]:.3f} (baseline {baseline[1]:.3f}).")
+    notes(shown.notes)
+    say()
+    if shown.view:
+        say(f"Scores: SELECT * FROM {shown.view};", bold=True)
+    else:
+        say(
+            f"This version is not being served. To serve it: crossmine promote {shown.task.name} --version {shown.version}"
+        )
+
+
+def rules(model: Model) -> None:
+    if not model.rules:
+        what = "the class frequencies" if model.classes else "the mean"
+        say(f"No rule is worth having, so every target gets {what}.")
+    elif model.kind == "rules":
+        say("The first rule that holds decides.")
+    elif model.classes:
+        say("The points of the rules that hold add up to the log-odds of their class.")
+    else:
+        say("The points of the rules that hold add up to the prediction.")
+    english = English(model.graph)
+    for number, rule in enumerate(model.rules, 1):
+        say(f"{number:>4}. {_verdict(model, english, rule)}", bold=True)
+        for place, predicate in enumerate(rule.predicates):
+            _wrapped(english.predicate(predicate), "       and " if place else "        if ")
+        if undated := model.undated(rule):
+            say(f"           (rests on undated {', '.join(undated)})", colour="yellow")
+    say(f"{'Otherwise' if model.kind == 'rules' else 'Base points'}: {_base(model)}")
+
+
+def _verdict(model: Model, english: English, rule: Rule) -> str:
+    coverage = f"coverage {rule.coverage:.1%}"
+    if not model.classes:
+        line = f" {english.term(rule.term)}" if rule.term else ""
+        return f"{rule.points:+.3g}{line}  ({coverage}, mean label {rule.precision:.3g})"
+    figures = f"({coverage}, precision {rule.precision:.1%})"
+    if model.kind == "scorecard":
+        return f"{rule.points:+.2f} for {rule.label}  {figures}"
+    return f"{rule.label}, with probability {rule.probabilities[model.classes.index(str(rule.label))]:.2f}  {figures}"
+
+
+def _base(model: Model) -> str:
+    pairs = list(zip(model.classes, model.base, strict=False))
+    if model.kind == "rules":
+        return ", ".join(f"{c} {p:.2f}" for c, p in sorted(pairs, key=lambda pair: -pair[1])[:8])
+    shown = pairs[1:] if len(pairs) == 2 else pairs
+    return ", ".join(f"{p:+.2f} for {c}" for c, p in shown) or f"{model.base[0]:.4g}"
+
+
+def notes(shown: Notes) -> None:
+    if shown.cuts:
+        say("\nWhat each target sees, as of its cut-off:")
+        rows = [
+            (c.table, c.how, None if c.hidden is None else f"{c.hidden:.0%}") for c in shown.cuts
+        ]
+        table([("table", "cut", "hidden"), *rows])
+    if undated := [cut.table for cut in shown.cuts if not cut.dated]:
+        _wrapped(
+            f"Undated tables are read as they are today, which can leak: {', '.join(undated)}."
+        )
+    reasons: dict[str, list[str]] = {}
+    for subject, reason in shown.skipped.items():
+        reasons.setdefault(reason, []).append(subject)
+    _section(
+        "Skipped:",
+        (f"{', '.join(subjects)} ({reason})" for reason, subjects in sorted(reasons.items())),
+    )
+    if shown.indexes:
+        say("\nThese indexes would let the view score single keys quickly (then train again):")
+        say("\n".join(f"  {index}" for index in shown.indexes))
+    leaks(shown.leaks)
+
+
+def leaks(found: list[str]) -> None:
+    for leak in found:
+        say(
+            f"\nLIKELY LEAK: {leak}. If that is known only afterwards, add it to `ignore`.",
+            bold=True,
+            colour="red",
+        )
+
+
+def evaluation(shown: Evaluation) -> None:
+    sample = f", a sample of {shown.labelled:,}" if shown.sampled < shown.labelled else ""
+    say(f"{shown.name}: {shown.tested:,} held-out rows{sample}, by {shown.method}", bold=True)
+    results = shown.models | {
+        "majority baseline" if shown.classes else "mean baseline": shown.baseline
+    }
+    titles = next(iter(results.values())).figures
+    rows = [(_title(title), *(_figure(r, title) for r in results.values())) for title in titles]
+    table([("", *results), *rows, ("rules", *(f"{r.rules:.0f}" for r in results.values()))])
+    for kind, result in shown.models.items() if 0 < len(shown.classes) <= MAX_CONFUSION else ():
+        say(f"\nConfusion matrix of {kind}:")
+        lines = [
+            (label, *counts) for label, counts in zip(shown.classes, result.confusion, strict=True)
+        ]
+        table([("actual \\ predicted", *shown.classes), *lines])
+    leaks(shown.leaks)
+
+
+def _figure(result: Result, title: str) -> str | None:
+    spread = f" ± {result.spread[title]:.3f}" if title in result.spread else ""
+    return f"{result.figures[title]:.3f}{spread}" if title in result.figures else None
+
+
+def loaded(shown: Loaded) -> None:
+    say(f"Loaded schema {shown.schema}", bold=True)
+    for name, facts in shown.tables.items():
+        key = f"key ({', '.join(facts.key)})" if facts.key else "no key found"
+        say(f"  {name}: {facts.rows:,} rows, {key}")
+        if not shown.task:
+            _wrapped(
+                ", ".join(f"{column} {type}" for column, type in facts.types.items()), "      "
+            )
+            for columns, parent in facts.references.items():
+                say(f"      ({columns}) references {parent}")
+    _section("Notes:", shown.notes)
+
+
+def _title(figure: str) -> str:
+    return TITLES.get(figure, figure.replace("_", " "))
+
+
+def _section(heading: str, lines: Iterable[str]) -> None:
+    for number, line in enumerate(lines):
+        if not number:
+            say(f"\n{heading}")
+        _wrapped(line, "  ")
+
+
+def _wrapped(text: str, prefix: str = "") -> None:
+    """Wrapped for a terminal. In a pipe each stays on one line, for grep."""
+    if sys.stdout.isatty():
+        width = max(40, shutil.get_terminal_size().columns)
+        say(
+            textwrap.fill(
+                text, width, initial_indent=prefix, subsequent_indent=" " * (len(prefix) + 2)
+            )
+        )
+    else:
+        say(prefix + text)

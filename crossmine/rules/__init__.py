@@ -1,0 +1,1 @@
+"""Predicates, rules and models as plain data, with one SQL and one English rendering."""

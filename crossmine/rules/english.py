@@ -1,0 +1,180 @@
+"""Rules in plain words."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+
+from crossmine.rules.model import Rule, Term
+from crossmine.rules.predicates import (
+    Constant,
+    Feature,
+    Field,
+    Has,
+    Hop,
+    Lookups,
+    Operator,
+    Path,
+    Predicate,
+    Test,
+    narrowed,
+    reaches,
+)
+from crossmine.schema.graph import TIMES, Graph, Link
+
+AGGREGATES = {
+    "sum": "total",
+    "avg": "average",
+    "min": "lowest",
+    "max": "highest",
+    "spread": "spread of",
+    "distinct": "number of different values of",
+    "latest": "latest",
+}
+COMPARISONS = {">=": "is at least", "<": "is below", "<=": "is at most"}
+OPPOSITES: dict[Operator, Operator] = {">=": "<", "<": ">="}
+
+
+def number(value: float) -> str:
+    return f"{value:,.12g}"
+
+
+class English:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.unit = " days" if graph.cutoff_type in TIMES else ""
+
+    def rule(self, rule: Rule) -> str:
+        conditions = ", and ".join(map(self.predicate, rule.predicates)) or "always"
+        return f"{conditions}: {self.term(rule.term)}" if rule.term else conditions
+
+    def term(self, term: Term) -> str:
+        sign = "-" if term.centre >= 0 else "+"
+        return f"{term.slope:+.3g} * ({self.feature(term.feature)} {sign} {abs(term.centre):.4g})"
+
+    def predicate(self, predicate: Predicate) -> str:
+        feature, op, value = predicate.feature, predicate.op, predicate.value
+        kind, path, negated = feature.aggregate, feature.path, predicate.negated
+        if kind == "count" and value == 1:
+            return f"there is {'no' if negated == (op == '>=') else 'some'} {self._rows(path)}"
+        if (kind, op) in (("max", ">="), ("min", "<")) and isinstance(feature.of, Field):
+            rows = self._rows(narrowed(path, Test(feature.of, op, value)))
+            return f"there is {'no' if negated else 'some'} {rows}"
+        if kind == "latest" and isinstance(feature.of, Test):
+            verb = "is not" if negated == (op == ">=") else "is"
+            test = self._test(path[-1].link.table, feature.of)
+            return f"the latest {self._rows(path)} {verb} one whose {test}"
+        table = path[-1].link.table if path else self.graph.target
+        field = feature.of if isinstance(feature.of, Field) and kind != "distinct" else None
+        if isinstance(feature.of, Test) and isinstance(value, float):
+            return f"{self.feature(feature)} {self._is(op, f'{number(value * 100)}%', negated)}"
+        spread = kind in ("spread", "sum")
+        return f"{self.feature(feature)} {self._compared(table, field, op, value, negated, spread)}"
+
+    def feature(self, feature: Feature) -> str:
+        path, of = feature.path, feature.of
+        if of is None:
+            return f"the number of {self._rows(path, plural=True)}"
+        if isinstance(of, Test):
+            test = self._test(path[-1].link.table, of)
+            return f"among {self._rows(path, plural=True)}, the share whose {test}"
+        if not path:
+            return self._field(self.graph.target, of)
+        field = self._field(path[-1].link.table, of)
+        return f"the {AGGREGATES[feature.aggregate]} {field} of {self._rows(path, plural=True)}"
+
+    def path(self, path: Path) -> str:
+        """As a chain of tables, for reports on what was read."""
+        links = [link for hop in path for link in (*hop.via, hop.link)]
+        return " > ".join([self.graph.target, *map(self._link, links)])
+
+    def _rows(self, path: Path, plural: bool = False) -> str:
+        *before, last = path
+        rows = self._hop(last, plural, own=not before)
+        return f"{rows} of some {self._rows(tuple(before))}" if before else rows
+
+    def _hop(self, hop: Hop, plural: bool, own: bool) -> str:
+        words = [f"{self._link(hop.link)} row{'s' * plural}"]
+        if hop.via:
+            words.append(f"of {'the' if own else 'its'} {self._chain(hop.via)}")
+        ages = [hop.within] if hop.within else []
+        clauses = []
+        for condition in hop.where:
+            if isinstance(condition, Has):
+                clauses.append(f"with some {self._hop(condition.hop, plural=False, own=False)}")
+            elif condition.op == "<=" and isinstance(condition.value, float):
+                ages.append(condition.value)
+            else:
+                clauses.append(f"whose {self._test(hop.link.table, condition)}")
+        if ages:
+            words.append(f"in the last {self._duration(min(ages))}")
+        if clauses:
+            words.append(
+                " and ".join(clauses) if own and not plural else f"({' and '.join(clauses)})"
+            )
+        return " ".join(words)
+
+    def _duration(self, age: float) -> str:
+        if not self.unit:
+            return f"{number(age)} time units"
+        amount, unit = (age, "day") if age >= 1 else (age * 24, "hour")
+        if amount < 1:
+            amount, unit = amount * 60, "minute"
+        return unit if amount == 1 else f"{amount:,.4g} {unit}s"
+
+    def _test(self, table: str, test: Test) -> str:
+        compared = self._compared(table, test.field, test.op, test.value)
+        return f"{self._field(table, test.field)} {compared}"
+
+    def _field(self, table: str, field: Field) -> str:
+        if field.column is None:
+            return f"{self._chain(field.via)} row"
+        words = f"{self._chain(field.via)}.{field.column}" if field.via else field.column
+        if field.minus:
+            return f"{words} less {self.graph.target}.{field.minus}"
+        return f"time since {words}" if self._is_age(table, field) else words
+
+    def _compared(
+        self,
+        table: str,
+        field: Field | None,
+        op: Operator,
+        value: Constant,
+        negated: bool = False,
+        spread: bool = False,
+    ) -> str:
+        if isinstance(value, tuple):
+            *some, last = (repr(v) if isinstance(v, str) else number(v) for v in value)
+            listed = f"{', '.join(some)} or {last}" if some else last
+            return f"is not {listed}" if negated else f"is {listed}"
+        if value is None:
+            return "is known" if negated else "is missing"
+        shown = number(value)
+        if field and field.column:
+            type = self.graph.tables[reaches(table, field.via)].columns[field.column].type
+            if type in TIMES and not self.graph.as_of and not spread and abs(value) < 700_000:
+                moment = datetime(1970, 1, 1) + timedelta(days=value, microseconds=5)
+                shown = moment.isoformat(" ", "seconds").removesuffix(" 00:00:00")
+            elif type in (*TIMES, "interval"):
+                shown += " days"
+        return self._is(op, shown, negated)
+
+    def _is(self, op: Operator, shown: str, negated: bool) -> str:
+        if negated:
+            return f"{COMPARISONS[OPPOSITES[op]]} {shown} or unknown"
+        return f"{COMPARISONS[op]} {shown}"
+
+    def _is_age(self, table: str, field: Field) -> bool:
+        owner = self.graph.tables[reaches(table, field.via)]
+        is_time = owner.columns[str(field.column)].type in TIMES
+        return bool(self.graph.as_of) and (is_time or field.column in (owner.clock, owner.until))
+
+    def _chain(self, via: Lookups) -> str:
+        return ".".join(map(self._link, via))
+
+    def _link(self, link: Link) -> str:
+        """The table's name, with the foreign key where there are several to choose from."""
+        rivals = [other for other in self.graph.links[link.source] if other.table == link.table]
+        if len(rivals) < 2:
+            return link.table
+        columns = ", ".join(link.source_columns if link.up else link.columns)
+        return f"{link.table}[{columns}]" if link.up else f"{link.table}[by {columns}]"

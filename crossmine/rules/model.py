@@ -1,0 +1,61 @@
+"""A trained model, complete enough to write its views without the catalog or the learner."""
+
+from __future__ import annotations
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from crossmine.rules.predicates import Feature, Predicate
+from crossmine.schema.graph import Graph
+from crossmine.task import ModelKind
+
+
+class Term(Struct, frozen=True):
+    """`slope * (feature - centre)`, with the feature kept within the range seen in training."""
+
+    feature: Feature
+    slope: float
+    centre: float  # Also stands in for NULL.
+    low: float
+    high: float
+
+
+class Rule(Struct, frozen=True, omit_defaults=True):
+    predicates: tuple[Predicate, ...]
+    label: str | None  # The class that it speaks for. None in a regression.
+    coverage: float  # The share of training targets for which it holds.
+    precision: float  # The share of those that have its class; in a regression, their mean label.
+    probabilities: tuple[float, ...] = ()  # In a rule list: by class, when this rule decides.
+    points: float = 0.0  # Otherwise: what it adds to its class's log-odds, or to the prediction.
+    term: Term | None = None
+
+
+class Model(Struct, frozen=True, omit_defaults=True):
+    kind: ModelKind
+    graph: Graph
+    classes: tuple[str, ...]  # Of two, the second is the positive class.
+    base: tuple[float, ...]  # With no rule holding: probabilities in a rule list, else points.
+    rules: tuple[Rule, ...]
+    costs: tuple[float, ...] = ()  # Of missing each class.
+
+    def reported(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Of each target's probabilities, the one that the view reports. In a regression, its number."""
+        if len(self.classes) <= 2:
+            return scores[:, 1] if self.classes else scores
+        return scores[np.arange(len(scores)), decide(scores, self.costs)]
+
+    def features(self) -> list[Feature]:
+        used = [predicate.feature for rule in self.rules for predicate in rule.predicates]
+        return list(dict.fromkeys(used + [rule.term.feature for rule in self.rules if rule.term]))
+
+    def undated(self, rule: Rule) -> list[str]:
+        """The tables that a rule reads as they are today, not as they were at the cut-off."""
+        features = [p.feature for p in rule.predicates] + ([rule.term.feature] if rule.term else [])
+        tables = {link.table for feature in features for link in feature.links()}
+        return sorted(t for t in tables if self.graph.as_of and not self.graph.tables[t].dated)
+
+
+def decide(probabilities: NDArray[np.float64], costs: tuple[float, ...]) -> NDArray[np.intp]:
+    """For each row of probabilities, the place of the class that it would cost most to miss."""
+    return np.asarray((probabilities * (costs or 1)).argmax(axis=-1))

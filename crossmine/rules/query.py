@@ -1,0 +1,233 @@
+"""SQL that follows paths from a row, hiding whatever the target could not have known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import LiteralString
+
+from crossmine.database.compose import Sql, all_of, commas, join, literal, name, sql, trusted
+from crossmine.rules import values
+from crossmine.rules.predicates import Feature, Field, Has, Hop, Lookups, Test
+from crossmine.schema.graph import TIMES, Graph, Link, Table
+
+
+@dataclass(eq=False)
+class Row:
+    """One occurrence of a table in a query."""
+
+    table: Table
+    alias: str
+    renamed: dict[str, str] = field(default_factory=dict)  # For its copy in a temp table.
+    used: dict[str, None] = field(default_factory=dict)
+
+    def column(self, column: str) -> Sql:
+        self.used[column] = None
+        return name(self.alias, self.renamed.get(column, column))
+
+    def same(self, column: str, copy: Sql) -> Sql:
+        """Whether a key column equals a copy of it."""
+        facts = self.table.columns[column]
+        return values.equal(copy, self.column(column), facts, facts, theirs_is_key=True)
+
+    def source(self, filtered: bool = True) -> Sql:
+        """Its FROM item. Ask last: a subquery lists the columns in use and no others."""
+        table = name(self.table.schema, self.table.name)
+        condition = self.table.filter if filtered else None
+        expressions = {c: self.table.columns[c].expression for c in self.used}
+        if condition or any(expressions.values()):
+            # The task's SQL sees only its own table here, so its bare names are unambiguous.
+            columns = commas(
+                sql("{} AS {}", trusted(text), name(c)) if text else name(c)
+                for c, text in expressions.items()
+            )
+            where = sql(" WHERE {}", trusted(condition)) if condition else sql("")
+            table = sql("(SELECT {} FROM {}{})", columns, table, where)
+        return sql("{} AS {}", table, name(self.alias))
+
+
+@dataclass
+class Joined:
+    row: Row
+    conditions: list[Sql]
+    outer: bool
+    before: Sql  # A FROM item that the conditions need.
+
+
+class Scope:
+    """What all parts of a statement share: the target's cut-off, key and values, and the aliases."""
+
+    def __init__(
+        self, graph: Graph, cutoff: Sql | None, key: list[Sql], target: Callable[[str], Sql]
+    ) -> None:
+        self.graph, self.key, self.target = graph, key, target
+        self.cutoff = values.Cutoff(graph, cutoff) if cutoff else None
+        self.aliases = {"t", "band"}
+
+    @classmethod
+    def of_target(cls, graph: Graph) -> tuple[Scope, Row]:
+        """The scope of a statement that starts from the target table itself, as `t`."""
+        row = Row(graph.tables[graph.target], "t")
+
+        def target(column: str) -> Sql:
+            return values.number(row.column(column), row.table.columns[column].type)
+
+        cutoff = row.column(graph.as_of) if graph.as_of else None
+        return cls(graph, cutoff, list(map(row.column, graph.key)), target), row
+
+    def alias(self, wanted: str) -> str:
+        stem = wanted.encode()[:50].decode(errors="ignore")
+        alias, number = stem, 1
+        while alias in self.aliases:
+            number += 1
+            alias = f"{stem}_{number}"
+        self.aliases.add(alias)
+        return alias
+
+
+class Query:
+    """A FROM clause in the making."""
+
+    def __init__(self, scope: Scope, correlated: bool = False) -> None:
+        self.scope, self.graph = scope, scope.graph
+        self.correlated = correlated  # Whether it runs once for each row of an outer query.
+        self.joined: list[Joined] = []
+        self.where: list[Sql] = []
+        self._lookups: dict[tuple[Row, Link], Row] = {}
+
+    def hop(self, start: Row, hop: Hop) -> Row:
+        row = self._join(self.lookup(start, hop.via), hop.link, outer=False, within=hop.within)
+        self.where += [self.condition(row, condition) for condition in hop.where]
+        return row
+
+    def lookup(self, row: Row, via: Lookups) -> Row:
+        for link in via:
+            if (row, link) not in self._lookups:
+                self._lookups[row, link] = self._join(row, link, outer=True)
+            row = self._lookups[row, link]
+        return row
+
+    def value(self, start: Row, of: Field | Test) -> Sql:
+        if isinstance(of, Test):
+            return values.indicator(self.condition(start, of))
+        row, cutoff = self.lookup(start, of.via), self.scope.cutoff
+        if of.column is None:
+            return sql(
+                "CASE WHEN {} IS NOT NULL THEN 1::float8 END", row.column(of.via[-1].columns[0])
+            )
+        column, value = row.table.columns[of.column], row.column(of.column)
+        if cutoff and (column.type in TIMES or of.column in (row.table.clock, row.table.until)):
+            return cutoff.age(value, column.type, column.known_ahead)
+        if column.kind == "category":
+            return values.category(value, column.type)
+        value = values.number(value, column.type)
+        return sql("({} - {})", value, self.scope.target(of.minus)) if of.minus else value
+
+    def condition(self, row: Row, condition: Test | Has) -> Sql:
+        if isinstance(condition, Test):
+            return values.compare(self.value(row, condition.field), condition.op, condition.value)
+        inner = Query(self.scope, correlated=True)
+        inner.hop(row, condition.hop)
+        return sql("EXISTS (SELECT {})", inner.clauses())
+
+    def summary(self, start: Row, rows: list[Row], feature: Feature) -> Sql:
+        """A feature's aggregate, in a query that has followed its path without the tests."""
+        last = rows[-1] if rows else start
+        tests = [
+            self.condition(row, test)
+            for row, hop in zip(rows, feature.path, strict=True)
+            for test in hop.where
+            if isinstance(test, Test)
+        ]
+        value = self.value(last, feature.of) if feature.of else None
+        clock = clock_of(self.graph, feature.path[-1].link) if feature.path else None
+        age = self.value(last, clock) if clock and feature.aggregate == "latest" else None
+        return values.aggregate(feature.aggregate, value, age, all_of(tests) if tests else None)
+
+    def clauses(self, start: Callable[[], Sql] | None = None, indent: LiteralString = " ") -> Sql:
+        """FROM and WHERE. Without `start`, the first join becomes a condition on the outer row."""
+        joined, where = self.joined, self.where
+        if start:
+            lines = [sql("FROM {}", start())]
+        else:
+            first, *joined = joined
+            lines, where = [sql("FROM {}", first.row.source())], first.conditions + where
+        for item in joined:
+            kind = sql("LEFT JOIN" if item.outer else "JOIN")
+            on = all_of(item.conditions)
+            lines.append(sql("{}{} {} ON {}", item.before, kind, item.row.source(), on))
+        if where:
+            lines.append(sql("WHERE {}", all_of(where)))
+        return join(indent, lines)
+
+    def uncut(self, start: Row, link: Link) -> Sql:
+        """Join all the rows of a link, and return the condition that would have cut them."""
+        row, keys = self._matched(start, link)
+        self.joined.append(Joined(row, keys, outer=False, before=sql("")))
+        return all_of(self._visible(row, link))
+
+    def _join(self, start: Row, link: Link, outer: bool, within: float | None = None) -> Row:
+        row, keys = self._matched(start, link)
+        item = Joined(row, keys + self._visible(row, link), outer, sql(""))
+        if within and (cutoff := self.scope.cutoff) and (clock := row.table.clock):
+            time, type = row.column(clock), row.table.columns[clock].type
+            item.conditions.append(sql("{} >= {}", time, cutoff.less(within, type)))
+            if not self.correlated:
+                # Time is cut into bands as long as the window, which lies in two of them. With the
+                # band as a join key, a hash join does not pair every target with every row.
+                item.before = sql("CROSS JOIN (VALUES (0), (1)) AS band (back) ")
+                form, unit = ("date_part('epoch', {})", 86400) if type in TIMES else ("{}", 1)
+                ours, theirs = (sql(form, moment) for moment in (time, cutoff.at(type)))
+                band = "floor({1} / {0}) = floor({2} / {0}) - band.back"
+                item.conditions.append(sql(band, literal(float(within * unit + 1)), ours, theirs))
+        self.joined.append(item)
+        return row
+
+    def _matched(self, start: Row, link: Link) -> tuple[Row, list[Sql]]:
+        table = self.graph.tables[link.table]
+        row = Row(table, self.scope.alias(table.name))
+        return row, [
+            values.equal(
+                start.column(ours),
+                row.column(theirs),
+                start.table.columns[ours],
+                table.columns[theirs],
+                theirs_is_key=link.up,
+            )
+            for ours, theirs in zip(link.source_columns, link.columns, strict=True)
+        ]
+
+    def _visible(self, row: Row, came_by: Link) -> list[Sql]:
+        if not (cutoff := self.scope.cutoff):
+            return []
+        table, conditions = row.table, []
+        if table.clock:
+            moment = cutoff.at(table.columns[table.clock].type)
+            conditions.append(sql("{} < {}", row.column(table.clock), moment))
+        if table.until:
+            moment = cutoff.at(table.columns[table.until].type)
+            conditions.append(sql("({0} IS NULL OR {0} >= {1})", row.column(table.until), moment))
+        # The row that we came from is visible, or is the target's own.
+        for link in (parent for parent in table.parents if not parent.undoes(came_by)):
+            parent, keys = self._matched(row, link)
+            visible = all_of(self._visible(parent, link))
+            if link.table == self.graph.target:  # A target's own row hides nothing from it.
+                own = all_of(map(parent.same, self.graph.key, self.scope.key))
+                visible = sql("({} OR {})", visible, own)
+            if table.follows_parent:
+                form = "EXISTS (SELECT FROM {} WHERE {} AND {})"
+            else:
+                form = "NOT EXISTS (SELECT FROM {} WHERE {} AND ({}) IS NOT TRUE)"
+            conditions.append(sql(form, parent.source(filtered=False), all_of(keys), visible))
+        return conditions
+
+
+def clock_of(graph: Graph, came_by: Link) -> Field | None:
+    """The field that holds the age of the rows that a link leads to, if they have one."""
+    table = graph.tables[came_by.table]
+    if table.clock:
+        return Field(table.clock)
+    for link in table.parents if table.follows_parent else ():
+        if not link.undoes(came_by) and (clock := clock_of(graph, link)):
+            return Field(clock.column, (link, *clock.via))
+    return None

@@ -1,0 +1,1 @@
+"""The catalog as a join graph: tables, links, column kinds and time."""

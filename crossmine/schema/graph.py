@@ -1,0 +1,88 @@
+"""The tables that a model reads and the links between them, as plain data.
+
+A model stores its graph, so that its SQL can be written again without the catalog.
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+Kind = Literal["number", "category", "time"]
+
+WHOLE_NUMBERS = ("int2", "int4", "int8")
+NUMBERS = (*WHOLE_NUMBERS, "float4", "float8", "numeric")
+TEXTS = ("text", "varchar", "bpchar", "name", "char", "citext")
+TIMES = ("date", "timestamp", "timestamptz")
+KINDS: dict[str, Kind] = {
+    **dict.fromkeys((*NUMBERS, "money", "interval"), "number"),
+    **dict.fromkeys((*TEXTS, "bool", "enum", "uuid"), "category"),
+    **dict.fromkeys(TIMES, "time"),
+}
+
+
+class Link(Struct, frozen=True, cache_hash=True, order=True):
+    """A foreign key, walked in one direction."""
+
+    source: str
+    source_columns: tuple[str, ...]
+    table: str
+    columns: tuple[str, ...]
+    many: bool  # Whether one source row can reach several rows.
+    up: bool  # Whether it runs from the referencing table to the referenced one.
+
+    def undoes(self, other: Link) -> bool:
+        """Whether this is the same foreign key as `other`, walked the other way."""
+        ours = (self.source, self.source_columns, self.table, self.columns)
+        return ours == (other.table, other.columns, other.source, other.source_columns)
+
+
+class Column(Struct, omit_defaults=True):
+    type: str  # The base type's name, or "enum".
+    comment: str | None = None
+    skipped: str | None = None  # Why it is never a predicate.
+    known_ahead: bool = False
+    expression: str | None = None  # SQL from the task, for a column that the table does not have.
+    collation: tuple[str, str] | None = None
+    operators: str | None = None  # The schema of its `=`, for a type from an extension.
+
+    @property
+    def kind(self) -> Kind | None:
+        return KINDS.get(self.type)
+
+
+class Table(Struct, omit_defaults=True):
+    schema: str
+    name: str
+    columns: dict[str, Column]
+    comment: str | None = None
+    filter: str | None = None
+    clock: str | None = None  # The column that says when a row became known.
+    until: str | None = None  # The end of a row's validity period.
+    inferred: bool = False  # Whether the task left the clock to be guessed.
+    parents: tuple[Link, ...] = ()  # A row is hidden when its row in one of these is.
+    follows_parent: bool = False  # Whether the task named the one parent as the row's time.
+
+    @property
+    def dated(self) -> bool:
+        return bool(self.clock or self.follows_parent)
+
+
+class Graph(Struct, omit_defaults=True):
+    """Tables go by their bare names, or by `schema.name` where that would be ambiguous."""
+
+    tables: dict[str, Table]
+    links: dict[str, list[Link]]  # By source table.
+    target: str
+    key: tuple[str, ...]
+    as_of: str | None = None  # A column of the target.
+    time_zone: str = "UTC"
+
+    @property
+    def cutoff_type(self) -> str | None:
+        return self.tables[self.target].columns[self.as_of].type if self.as_of else None
+
+    def clock_type(self, table: str) -> str | None:
+        source = self.tables[table]
+        return source.columns[source.clock].type if source.clock else None

@@ -1,0 +1,64 @@
+"""Keeps the label, and all that it is computed from, out of the learner's sight."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from crossmine.database.compose import Sql, sql
+from crossmine.database.session import Session
+from crossmine.schema.catalog import Entry, ForeignKey
+from crossmine.schema.graph import TIMES
+from crossmine.schema.lineage import Lineage, Read
+
+REASON = "the label, or tied to it"
+
+
+class LabelGuard:
+    def __init__(self, session: Session, target: Entry, label: str, expression: Sql) -> None:
+        self.target = target
+        self.lineage = Lineage(session)
+        if label in target.columns:
+            self.reads = self._reads(target, label)
+        else:
+            with session.transaction(rollback=True):
+                create = "CREATE TEMP VIEW crossmine_label AS SELECT {} AS label FROM {}"
+                session.run(sql(create, expression, target.sql))
+                oid = session.value(sql("SELECT 'pg_temp.crossmine_label'::regclass::oid"))
+                self.reads = self.lineage.reads(oid, "label")
+        self.columns = {(read.table, read.column) for read in self.reads}
+        self.values = {(read.table, read.column) for read in self.reads if read.as_value}
+
+    def hide_columns(self, entry: Entry) -> None:
+        for name, column in entry.columns.items():
+            if _touches(self._reads(entry, name), self.columns):
+                column.skipped = REASON
+
+    def selects_rows_of(self, entry: Entry, known: Iterable[Entry], keys: list[ForeignKey]) -> bool:
+        """Whether `entry` is a view whose very rows tell of the label, as `bad_loans` would."""
+        if entry is self.target or entry.kind not in "vm":
+            return False
+        # Any view may join on keys and compare times, as a label's subquery does too.
+        neutral = {(k.child.root, column) for k in keys for column in k.columns}
+        neutral |= {(k.parent.root, column) for k in keys for column in k.key}
+        neutral |= {(e.root, n) for e in known for n, c in e.columns.items() if c.type in TIMES}
+        return _touches(self.lineage.conditions(entry.oid), self.values | self.columns - neutral)
+
+    def reveals(self, key: ForeignKey, cut_by_time: bool) -> bool:
+        """Whether following a foreign key would give the label away.
+
+        It does if the label is made of the key's value. It also does if the label looks rows up
+        by it ("has a row in `defaults`"), unless the cut-off hides the rows that the label sees.
+        """
+        is_target = key.child is self.target
+        hidden = self.values if is_target or cut_by_time else self.columns
+        return any(_touches(self._reads(key.child, column), hidden) for column in key.columns)
+
+    def _reads(self, entry: Entry, column: str) -> set[Read]:
+        computed = entry.kind in "vm" or column in entry.generated
+        if computed and not entry.columns[column].expression:
+            return self.lineage.reads(entry.oid, column)
+        return {Read(entry.root, column, as_value=True)}
+
+
+def _touches(reads: set[Read], columns: set[tuple[int, str]]) -> bool:
+    return any((read.table, read.column) in columns for read in reads)

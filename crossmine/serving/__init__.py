@@ -1,0 +1,1 @@
+"""Models in the database: the registry, the views, and publishing."""

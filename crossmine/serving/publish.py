@@ -1,0 +1,102 @@
+"""Makes a version the one that the views serve: in one transaction, and never keeping readers waiting."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from crossmine.database.compose import join, sql
+from crossmine.database.session import Session
+from crossmine.errors import DatabaseError, InputError
+from crossmine.rules.version import Version
+from crossmine.schema.catalog import Entry
+from crossmine.serving import script
+from crossmine.serving.indexes import Indexes
+from crossmine.serving.objects import Objects
+from crossmine.serving.registry import Registry
+
+LOCK_TIMEOUT = "100ms"  # The longest that a reader can queue behind one attempt.
+PATIENCE = 600  # Seconds for which attempts go on.
+BUSY = ("55P03", "40P01")  # A lock timeout, or a deadlock.
+
+progress = logging.getLogger("crossmine.progress")
+Result = TypeVar("Result")
+
+
+def patiently(session: Session, work: Callable[[], Result], patience: float = PATIENCE) -> Result:
+    """Run `work` in a transaction that gives way to readers, and tries again later."""
+    deadline, pause = time.monotonic() + patience, 0.1
+    while True:
+        try:
+            with session.transaction():
+                session.run(sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED"))
+                session.configure(lock_timeout=LOCK_TIMEOUT, DateStyle="ISO, YMD")
+                return work()
+        except DatabaseError as error:
+            if error.code not in BUSY:
+                raise
+            if time.monotonic() + pause > deadline:
+                message = f"Other queries kept the model's views busy for {patience:g} s."
+                raise DatabaseError(f"{message} Nothing was changed.", error.code) from error
+        progress.info("Waiting for queries on the model's views to end")
+        time.sleep(pause)
+        pause = min(2 * pause, 2)
+
+
+def store(registry: Registry, version: Version, entries: dict[str, Entry] | None) -> Version:
+    """Add a version to the registry. Given its source tables, serve it too."""
+
+    def work() -> Version:
+        registry.lock(version.task.name)
+        stored = registry.add(version)
+        return stored if entries is None else swap(registry, stored, entries)
+
+    stored = patiently(registry.session, work)
+    tidy(registry, stored.task.name)
+    return stored
+
+
+def swap(registry: Registry, version: Version, entries: dict[str, Entry]) -> Version:
+    """Point the stable views at a stored version. Call it with the model locked."""
+    session, task = registry.session, version.task
+    session.configure(TimeZone=task.time_zone)  # For the constants in the task's SQL.
+    objects = Objects(session, task.name)
+    stable = list(script.stable_views(version, objects))
+    indexes = Indexes(version.model.graph, entries)
+    views = [*script.versioned_views(version, objects, indexes), *stable]
+    places = [view.place for view in views]
+    objects.claim(places)
+    # The stable views come last, so that their locks are held for the shortest time.
+    statements = [view.statements for view in views]
+    try:
+        session.run(join("\n", [*statements, script.grants(places, task.serving.readers)]))
+    except DatabaseError as error:
+        if error.code != "42P16":
+            raise
+        raise InputError(
+            f"The columns of {stable[0].place} never change, but the target's key has ({error})."
+            " Give the task another name, or `crossmine detach` this model first."
+        ) from error
+    session.run(registry.statement("serve"), task.name, version.version)
+    return replace(version, view=registry.view_name(task.name))
+
+
+def tidy(registry: Registry, model: str) -> None:
+    """Drop the views of versions no longer served. Those in use are left for the next time."""
+    objects = Objects(registry.session, model)
+    versions = {objects.version_of(place) for place in objects.ours}
+
+    def drop(number: int) -> None:
+        places = [place for place in objects.ours if objects.version_of(place) == number]
+        if registry.lock(model) != number and not objects.dependents(places):
+            objects.drop(places)
+
+    for number in filter(None, versions if len(versions - {None}) > 1 else ()):
+        with suppress(DatabaseError):
+            patiently(registry.session, partial(drop, number), patience=0)

@@ -1,0 +1,101 @@
+"""The registry: every version of every model, in plain tables."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from crossmine.database.compose import Sql, name, sql, statement
+from crossmine.database.session import Session
+from crossmine.errors import InputError
+from crossmine.rules.version import Version
+from crossmine.schema.catalog import suggestion
+
+REVISION = "0001"  # The newest migration. Knowing it saves importing Alembic on every run.
+
+
+class Listing(msgspec.Struct, frozen=True):
+    """A model, described by the version that it serves, or else by its latest."""
+
+    name: str
+    current_version: int | None
+    previous_version: int | None
+    detached: bool
+    latest_version: int
+    kind: str
+    table: str
+    trained_at: datetime
+    rules: int
+    positive: str | None
+
+
+class Registry:
+    def __init__(self, session: Session, create: bool = False) -> None:
+        """Brings the tables up to date. Only if `create` is set are they made where missing."""
+        self.session, self.schema = session, name(session.schema)
+        versions = name(session.schema, "alembic_version")
+        self.exists: bool = session.value(sql("SELECT to_regclass($1) IS NOT NULL"), versions)
+        revision = self.exists and session.value(sql("SELECT version_num FROM {}", versions))
+        if revision != REVISION and (create or self.exists):
+            from crossmine.serving import migrate
+
+            migrate.upgrade(session.conninfo, session.schema)
+            self.exists = True
+
+    def models(self, model: str | None = None) -> list[Listing]:
+        rows = self.session.rows(self.statement("models"), model) if self.exists else []
+        return [Listing(*row) for row in rows]
+
+    def model(self, model: str) -> Listing:
+        for found in self.models(model):
+            return found
+        hint = suggestion(model, (listing.name for listing in self.models()))
+        raise InputError(f"There is no model {model!r} in this database.{hint}")
+
+    def version(self, model: str, number: int | None = None) -> Version:
+        """By default the version being served, or else the latest."""
+        listing = self.model(model)
+        if number is None:
+            number = listing.current_version or listing.latest_version
+        if not 1 <= number <= listing.latest_version:
+            raise InputError(f"{model} has versions 1 to {listing.latest_version}, not {number}.")
+        version = msgspec.json.decode(
+            self.session.value(self.statement("version"), model, number), type=Version
+        )
+        served = number == listing.current_version and not listing.detached
+        return replace(version, view=self.view_name(model)) if served else version
+
+    def view_name(self, model: str) -> str:
+        """The scoring view, as one would type it."""
+        query = sql("SELECT format('%I.%I', $1::text, $2::text)")
+        return str(self.session.value(query, f"{self.session.schema}_scores", model))
+
+    def lock(self, model: str) -> int | None:
+        """Hold the model until the transaction ends. Returns its current version."""
+        [(_, current, *_)] = self.session.rows(self.statement("lock"), model)
+        return current  # type: ignore[no-any-return]
+
+    def add(self, version: Version) -> Version:
+        """Store a version under the next number. Call it with the model locked."""
+        model, rules = version.model, version.rules()
+        parts = (
+            version.task,
+            model,
+            version.figures,
+            version.counts,
+            version.notes,
+            version.history,
+            rules,
+        )
+        head = (version.task.name, model.kind, version.trained_at)
+        number = self.session.value(self.statement("add_version"), *head, *map(as_json, parts))
+        return replace(version, version=number, view=None)
+
+    def statement(self, title: str) -> Sql:
+        return statement(f"registry.{title}", schema=self.schema)
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

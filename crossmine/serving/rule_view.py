@@ -1,0 +1,164 @@
+"""Writes the query that says, for every target, which of a model's rules hold.
+
+Features on the same path share one scan, a block. Where indexes allow, a block is a LATERAL
+subquery, so that one key costs only its own rows. Otherwise it is a GROUP BY over all targets,
+which unlike LATERAL stays linear without an index.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from crossmine.database.compose import Sql, all_of, commas, join, literal, name, sql
+from crossmine.rules import values
+from crossmine.rules.model import Model, Rule, Term
+from crossmine.rules.predicates import Feature, Lookups, Path, Predicate, Test, untested
+from crossmine.rules.query import Query, Row, Scope
+from crossmine.serving.indexes import Indexes
+
+MAX_BLOCK = 500  # Features. A query may have 1,664 columns.
+
+
+@dataclass
+class Block:
+    path: Path
+    via: Lookups  # Instead of a path, for values that the target looks up.
+    features: list[Feature]
+
+
+class RuleView:
+    def __init__(self, model: Model, indexes: Indexes, only: Callable[[Row], Sql] | None = None):
+        """`only` gives a condition on the target, for checking a sample."""
+        self.model, self.graph, self.indexes, self.only = model, model.graph, indexes, only
+        self.scope, self.target = Scope.of_target(self.graph)
+        self.scope.aliases.add("holds")
+        self._values: dict[Feature, Sql] = {}
+
+    def query(self) -> Sql:
+        lateral, grouped = [], []
+        for block in self._blocks():
+            if self.indexes.serve(block.features):
+                lateral.append(self._lateral(block))
+            else:
+                grouped.append(self._grouped(block))
+        columns = dict(self._columns())
+        key = commas(map(self.target.column, self.graph.key))
+        lines = [
+            sql(
+                "    SELECT {}",
+                join(
+                    ",\n           ",
+                    (sql("{} AS {}", value, column) for column, value in columns.items()),
+                ),
+            )
+        ]
+        lines += [sql("    FROM {}", block) for block in lateral[:1]]
+        lines += [sql("    LEFT JOIN {} ON true", block) for block in lateral[1:]]
+        where = [sql("WHERE {}", self.only(self.target))] if self.only else []
+        return join(
+            "\n",
+            [
+                sql("SELECT {}, holds.*", key),
+                sql("FROM {}", self.target.source(filtered=False)),
+                *grouped,
+                # One fenced subquery: a join to a few keys then scores only those, and no rule
+                # is worked out twice.
+                sql("CROSS JOIN LATERAL ("),
+                *lines,
+                sql("    OFFSET 0\n) AS holds"),
+                *where,
+            ],
+        )
+
+    def _blocks(self) -> Iterator[Block]:
+        blocks: dict[tuple[Path, Lookups], list[Feature]] = {}
+        for feature in self.model.features():
+            via = feature.field.via if feature.field and not feature.path else ()
+            if feature.path or via:
+                blocks.setdefault((untested(feature.path), via), []).append(feature)
+            elif feature.of:
+                self._values[feature] = Query(self.scope).value(self.target, feature.of)
+        for (path, via), features in blocks.items():
+            for start in range(0, len(features), MAX_BLOCK):
+                yield Block(path, via, features[start : start + MAX_BLOCK])
+
+    def _lateral(self, block: Block) -> Sql:
+        query = Query(self.scope, correlated=True)
+        alias, columns = self._summaries(block, query, self.target)
+        select = join(",\n               ", columns)
+        rows = query.clauses(indent="\n        ")
+        return sql("(\n        SELECT {}\n        {}\n    ) AS {}", select, rows, name(alias))
+
+    def _grouped(self, block: Block) -> Sql:
+        scope, target = Scope.of_target(self.graph)
+        query = Query(scope)
+        alias, columns = self._summaries(block, query, target)
+        if self.only:
+            query.where.append(self.only(target))
+        key = [target.column(column) for column in self.graph.key]
+        keys = [sql("{} AS key_{}", column, i) for i, column in enumerate(key)]
+        same = all_of(
+            self.target.same(column, name(alias, f"key_{i}"))
+            for i, column in enumerate(self.graph.key)
+        )
+        return sql(
+            "LEFT JOIN (\n    SELECT {}\n    {}\n    GROUP BY {}\n) AS {} ON {}",
+            join(",\n           ", [*keys, *columns]),
+            query.clauses(lambda: target.source(filtered=False), indent="\n    "),
+            commas(key),
+            name(alias),
+            same,
+        )
+
+    def _summaries(self, block: Block, query: Query, target: Row) -> tuple[str, list[Sql]]:
+        """The block's alias and its select list."""
+        rows: list[Row] = []
+        for hop in block.path:
+            rows.append(query.hop(rows[-1] if rows else target, hop))
+        last = rows[-1] if rows else query.lookup(target, block.via)
+        alias = self.scope.alias(f"of_{last.table.name}")
+        columns = []
+        for number, feature in enumerate(block.features, 1):
+            column = _column_name(feature, number)
+            columns.append(sql("{} AS {}", query.summary(target, rows, feature), name(column)))
+            self._values[feature] = values.over_no_rows(feature.aggregate, name(alias, column))
+        return alias, columns
+
+    def _columns(self) -> Iterator[tuple[Sql, Sql]]:
+        for number, rule in enumerate(self.model.rules, 1):
+            yield rule_column(number), self._rule(rule)
+        for number, rule in enumerate(self.model.rules, 1):
+            if rule.term:
+                yield term_column(number), self._term(rule.term)
+
+    def _rule(self, rule: Rule) -> Sql:
+        conditions = join("\n               AND ", map(self._predicate, rule.predicates))
+        return sql("({}) IS TRUE", conditions or sql("true"))
+
+    def _predicate(self, predicate: Predicate) -> Sql:
+        test = values.compare(self._values[predicate.feature], predicate.op, predicate.value)
+        return sql("({}) IS NOT TRUE", test) if predicate.negated else test
+
+    def _term(self, term: Term) -> Sql:
+        centre, low, high = map(literal, (term.centre, term.low, term.high))
+        kept = "least(greatest(coalesce({0}, {1}), {2}), {3}) - {1}"
+        return sql(kept, self._values[term.feature], centre, low, high)
+
+
+def rule_column(number: int) -> Sql:
+    return sql("rule_{}", number)
+
+
+def term_column(number: int) -> Sql:
+    return sql("term_{}", number)
+
+
+def _column_name(feature: Feature, number: int) -> str:
+    kind = (
+        "share"
+        if isinstance(feature.of, Test) and feature.aggregate == "avg"
+        else feature.aggregate
+    )
+    subject = (feature.field and feature.field.column) or "rows"
+    return f"{kind}_{subject.encode()[:40].decode(errors='ignore')}_{number}"

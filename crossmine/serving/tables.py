@@ -1,0 +1,68 @@
+"""The registry's tables. The migrations must build exactly these; a test compares the two."""
+
+from __future__ import annotations
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+
+
+def declare(schema: str) -> sa.MetaData:
+    metadata = sa.MetaData(schema=schema)
+    moment = sa.DateTime(timezone=True)
+    sa.Table(
+        "model",
+        metadata,
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("current_version", sa.Integer, comment="The version that the views serve"),
+        sa.Column("previous_version", sa.Integer, comment="The one served before it"),
+        sa.Column("detached", sa.Boolean, nullable=False, server_default="false"),
+        comment="A row for each model",
+    )
+    sa.Table(
+        "version",
+        metadata,
+        sa.Column("model", sa.ForeignKey("model.name", ondelete="CASCADE"), primary_key=True),
+        sa.Column("version", sa.Integer, primary_key=True),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("trained_at", moment, nullable=False),
+        sa.Column("task", JSONB, nullable=False),
+        sa.Column("definition", JSONB, nullable=False, comment="The model, as data"),
+        sa.Column("figures", JSONB, nullable=False, comment="On the training rows"),
+        sa.Column("counts", JSONB, nullable=False),
+        sa.Column("notes", JSONB, nullable=False),
+        sa.Column("history", JSONB, nullable=False, comment="What retraining judges it by"),
+        comment="A row for each trained version of a model. Versions never change",
+    )
+    sa.Table(
+        "rule",
+        metadata,
+        sa.Column("model", sa.Text, primary_key=True),
+        sa.Column("version", sa.Integer, primary_key=True),
+        sa.Column("rule", sa.Integer, primary_key=True),
+        sa.Column("class", sa.Text),
+        sa.Column("description", sa.Text, nullable=False),
+        sa.Column("coverage", sa.Double, nullable=False),
+        sa.Column("precision", sa.Double, nullable=False),
+        sa.Column("points", sa.Double),
+        sa.Column("undated", ARRAY(sa.Text), nullable=False, comment="Tables read as of today"),
+        sa.ForeignKeyConstraint(
+            ["model", "version"], ["version.model", "version.version"], ondelete="CASCADE"
+        ),
+        comment="A row for each rule of each version",
+    )
+    sa.Table(
+        "run",
+        metadata,
+        sa.Column("id", sa.BigInteger, sa.Identity(), primary_key=True),
+        sa.Column("model", sa.ForeignKey("model.name", ondelete="CASCADE"), nullable=False),
+        sa.Column("started_at", moment, nullable=False, server_default=sa.func.now()),
+        sa.Column("finished_at", moment),
+        sa.Column("decision", sa.Text, nullable=False, server_default="unfinished"),
+        sa.Column("reason", sa.Text),
+        sa.Column("champion", sa.Integer),
+        sa.Column("challenger", sa.Integer),
+        sa.Column("counts", JSONB),
+        sa.Column("figures", JSONB, comment="On rows that neither version was trained on"),
+        comment="A row for each retraining of a model",
+    )
+    return metadata

@@ -1,0 +1,158 @@
+"""The task file: what to predict, from which tables, and with which settings."""
+
+from __future__ import annotations
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from crossmine.errors import InputError
+
+# PostgreSQL cuts names at 63 bytes, and rule views append "_v<version>_rule_<number>".
+MAX_NAME_BYTES = 44
+
+Count = Annotated[int, Meta(ge=1)]
+Positive = Annotated[float, Meta(gt=0)]
+Share = Annotated[float, Meta(gt=0, lt=1)]
+Columns = Annotated[list[str], Meta(min_length=1)]
+ModelKind = Literal["rules", "scorecard", "regression"]
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A table of the task file. An unknown key is an error."""
+
+
+class Join(Section, frozen=True):
+    """A foreign key that the catalog does not have."""
+
+    table: str
+    columns: Columns
+    references: str
+    key: Columns | None = None  # Of the referenced table; by default its own key.
+
+
+class TimeRule(Section, frozen=True):
+    """The long form of an entry in [times]: a validity period, or a parent to follow."""
+
+    start: str | None = None
+    end: str | None = None
+    parent: str | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.parent) == bool(self.start) or bool(self.start) != bool(self.end):
+            raise InputError("give either `parent`, or both `start` and `end`")
+
+
+class Learning(Section, frozen=True):
+    """See docs/task.md. None stands for a default that depends on the model."""
+
+    seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    max_targets: Annotated[int, Meta(ge=10, le=48_000)] = 8_000
+    max_rules: Count | None = None
+    max_predicates: Count | None = None
+    look_ahead: bool = True
+    max_fan_out: Positive = 50
+    max_active: Annotated[int, Meta(ge=0, le=200)] | None = None
+    aggregates: bool = True
+    min_gain: Positive = 2.5
+    negative_ratio: Positive = 10
+    max_negatives: Count = 6_000
+    uncovered: Annotated[float, Meta(ge=0, lt=1)] = 0.02
+    learning_rate: Annotated[float, Meta(gt=0, le=1)] = 0.25
+
+
+class Evaluation(Section, frozen=True):
+    """How rows are held out. With none of the last three, by stratified folds."""
+
+    folds: Annotated[int, Meta(ge=2, le=100)] = 10
+    fold_column: str | None = None
+    group: str | None = None
+    latest: Share | None = None
+
+    def __post_init__(self) -> None:
+        if sum(way is not None for way in (self.fold_column, self.group, self.latest)) > 1:
+            raise InputError("give only one of `fold_column`, `group` and `latest`")
+
+
+class Serving(Section, frozen=True):
+    """Who may read the scores, and whether a copy of them is kept."""
+
+    rights: Literal["reader", "owner"] | None = None  # None is "reader", but not by choice.
+    readers: list[str] = field(default_factory=list)
+    store: bool = False
+    history: bool = False
+
+    def __post_init__(self) -> None:
+        if self.history and not self.store:
+            raise InputError("`history` needs `store = true`")
+
+
+class Retraining(Section, frozen=True):
+    """When a challenger replaces the current version."""
+
+    margin: Annotated[float, Meta(ge=0, lt=1)] = 0.01
+    min_rows: Annotated[int, Meta(ge=2)] = 20
+    min_auc: Share | None = None
+    min_accuracy: Share | None = None
+    max_rmse: Positive | None = None
+    max_relabelled: Annotated[float, Meta(ge=0, le=1)] = 0.2
+
+
+class Task(Section, frozen=True):
+    """What to learn. The fields are the keys of the task file (docs/task.md)."""
+
+    name: str
+    table: str
+    label: str
+    as_of: str | bool | None = None
+    model: ModelKind = "rules"
+    where: str | None = None
+    ignore: list[str] = field(default_factory=list)
+    filters: dict[str, str] = field(default_factory=dict)
+    keys: dict[str, Columns] = field(default_factory=dict)
+    joins: list[Join] = field(default_factory=list)
+    times: dict[str, str | bool | TimeRule] = field(default_factory=dict)
+    known_ahead: list[str] = field(default_factory=list)
+    horizon: Positive | None = None
+    time_zone: str = "UTC"
+    positive: str | bool | int | None = None
+    threshold: Share | None = None
+    costs: dict[str, Positive] = field(default_factory=dict)
+    learning: Learning = Learning()
+    evaluation: Evaluation = Evaluation()
+    serving: Serving = field(default_factory=Serving)
+    retraining: Retraining = Retraining()
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.name.encode()) <= MAX_NAME_BYTES:
+            raise InputError(f"`name` must be 1 to {MAX_NAME_BYTES} bytes long")
+        if self.as_of is True or self.as_of == "":
+            raise InputError("`as_of` is a column, SQL over the target row, or false")
+        if any(time is True for time in self.times.values()):
+            raise InputError("an entry of [times] is a column, a period, a parent, or false")
+        timed = self.times or self.known_ahead or self.horizon or self.evaluation.latest
+        if timed and not self.as_of:
+            raise InputError("[times], `known_ahead`, `horizon` and `latest` need an `as_of`")
+        if self.threshold and self.costs:
+            raise InputError("give either `threshold` or [costs]")
+        decides = self.threshold or self.costs or self.positive is not None
+        if decides and self.model == "regression":
+            raise InputError("a regression has no `positive`, `threshold` or [costs]")
+
+    @classmethod
+    def read(cls, source: Self | str | Path) -> Self:
+        """A checked task, from a file or from one built in Python."""
+        where = "the task" if isinstance(source, Task) else str(source)
+        try:
+            if isinstance(source, Task):
+                return msgspec.convert(msgspec.to_builtins(source), cls)
+            return msgspec.convert(tomllib.loads(Path(source).read_text("utf-8-sig")), cls)
+        except OSError as error:
+            raise InputError(f"Cannot read {where}: {error.strerror}.") from error
+        except UnicodeDecodeError as error:
+            raise InputError(f"{where} is not UTF-8 text. Save it as UTF-8.") from error
+        except (tomllib.TOMLDecodeError, msgspec.ValidationError, InputError) as error:
+            raise InputError(f"In {where}: {str(error).replace('`$.', '`')}") from error

@@ -1,0 +1,1 @@
+"""Loaders: from files to typed tables with keys, indexes and comments."""

@@ -1,0 +1,81 @@
+"""Dates and times as people write them. The order of day and month is never guessed."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime
+
+import pandas as pd
+
+from crossmine.errors import InputError
+from crossmine.loaders.delimited import Sheet
+from crossmine.loaders.numbers import present
+
+TIME = (
+    r"(?:[T ,]+(\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?) ?(Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
+)
+MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
+DAY = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
+    rf"|\d\d?[- ]{MONTH}[- ]\d\d(?:\d\d)?|{MONTH} \d\d?,? \d{{4}}"
+)
+FORMS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d. %m. %Y"),
+    *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
+)
+
+
+def resemble(values: pd.Series) -> pd.Series:
+    return present(values).str.fullmatch(f"(?:{DAY}){TIME}")
+
+
+def read(
+    sheet: Sheet, column: str, forms: tuple[str, ...] = FORMS, day: str = DAY
+) -> tuple[pd.Series, str]:
+    """The column as PostgreSQL writes times, and its type. `forms` are strptime formats."""
+    values = present(sheet.cells[column])
+    whole = f"^({day}){TIME}$"
+    sheet.refuse(column, ~values.str.fullmatch(whole), "which is not a date.")
+    timed = values.str.contains(":").any()
+    days, times, zones = (
+        values.str.replace(whole, group, regex=True) if timed else default
+        for group, default in ((r"\1", values), (r"\2", values[:0]), (r"\3", values[:0]))
+    )
+    days = days.map(_calendar(sheet, column, days, forms)).astype(pd.StringDtype())
+    if (zones != "").any():
+        sheet.refuse(column, zones == "", "which has no time zone, though others have.")
+        return days + " " + times + " " + zones, "timestamptz"
+    if times.str.fullmatch(r"|0?0:00(:00(\.0+)?)?|12:00(:00)? ?[Aa][Mm]").all():
+        return days, "date"
+    clock = r"|([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[AaPp][Mm])?"
+    sheet.refuse(column, ~times.str.fullmatch(clock), "which is not a time of day.")
+    return (days + " " + times).str.strip(), "timestamp"
+
+
+def _calendar(sheet: Sheet, column: str, days: pd.Series, forms: tuple[str, ...]) -> dict[str, str]:
+    """The ISO date for each spelling, by the one form that reads them all."""
+    spellings = list(days.unique())
+    # A form that fails on the first few values is not worth trying on all.
+    likely = [form for form in forms if any(_iso(text, form) for text in spellings[:5])]
+    readings = [{text: _iso(text, form) for text in spellings} for form in likely or forms[:1]]
+    complete = [r for r in readings if all(r.values())]
+    if not complete:
+        best = max(readings, key=lambda reading: sum(map(bool, reading.values())))
+        problem = (
+            "which is not a date like the others, with a year of four digits. Give --date-format."
+        )
+        sheet.refuse(column, days.map(best) == "", problem)
+    for other in complete[1:]:
+        problem = "which could be day or month first. Give --date-format %d/%m/%Y or the like."
+        sheet.refuse(column, days.map(complete[0]) != days.map(other), problem)
+    return complete[0]
+
+
+def _iso(text: str, form: str) -> str:
+    try:
+        return datetime.strptime(text, form).date().isoformat()
+    except ValueError:
+        return ""
+    except re.error as error:
+        raise InputError(f"--date-format {form} is not a strptime format.") from error

@@ -1,0 +1,91 @@
+"""Numbers as people write them: with decimal commas, grouped thousands, currencies or brackets."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from crossmine.loaders.delimited import Sheet
+
+# Taken for missing among numbers and dates. In text they stay: NA is Namibia too.
+MISSING = (
+    *("?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "\\N", "NULL", "null", "None"),
+    *("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT"),
+)
+INTEGER = r"-?\d+"
+SPACES = " \u00a0\u202f\u2009'\u2019"
+DECORATION = r"^[$€£¥]\s*|\s*([$€£¥%]|Kč)$"
+
+
+def present(values: pd.Series) -> pd.Series:
+    return values[values.notna() & ~values.isin(MISSING)]
+
+
+def pattern(decimal: str) -> str:
+    mark, groups = f"[{decimal}]", f"[{SPACES}{',' if decimal == '.' else '.'}]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({groups}\d{{3}})+)"
+    return rf"[-+]?({whole}({mark}\d*)?|{mark}\d+)([eE][-+]?\d{{1,3}})?"
+
+
+def bare(values: pd.Series) -> pd.Series:
+    """Without currency or percent signs, and with a plain minus in front."""
+    if values.str.fullmatch(r"[-\d.,]*\d").all():
+        return values
+    values = values.str.replace("\u2212", "-").str.replace(
+        r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True
+    )
+    values = values.str.replace(r"^-[$€£¥]\s*", "-", regex=True)
+    return values.str.replace(DECORATION, "", regex=True)
+
+
+def resemble(values: pd.Series) -> pd.Series:
+    return bare(values).str.fullmatch(f"{pattern('.')}|{pattern(',')}")
+
+
+class Numbers:
+    """Reads the numeric columns of one sheet, which share its decimal mark."""
+
+    def __init__(self, sheet: Sheet, decimal: str | None) -> None:
+        self.sheet, self.decimal = sheet, decimal
+
+    def read(self, column: str) -> pd.Series:
+        """The column as PostgreSQL writes numbers."""
+        written = present(self.sheet.cells[column])
+        if written.str.fullmatch(INTEGER).all():
+            return written
+        if (signs := written.str.replace("[^$€£¥%]", "", regex=True)).nunique() > 1:
+            self.sheet.refuse(
+                column, signs != signs.iloc[0], "whose unit differs from those above."
+            )
+        values = bare(written)
+        decimal = self._decimal(column, values)
+        self.sheet.refuse(column, ~values.str.fullmatch(pattern(decimal)), "which is not a number.")
+        values = values.str.replace(f"[+{SPACES}{',' if decimal == '.' else '.'}]", "", regex=True)
+        return values.str.replace(",", ".")
+
+    def _decimal(self, column: str, values: pd.Series) -> str:
+        if mark := self.decimal or _evident_mark(values):
+            return mark
+        marked = values.str.contains("[.,]")
+        if not marked.any():
+            return "."
+        others = (bare(present(self.sheet.cells[other])) for other in self.sheet.cells.columns)
+        numeric = (o for o in others if resemble(o).all())
+        if len(marks := set(filter(None, map(_evident_mark, numeric)))) == 1:
+            return marks.pop()
+        # Where commas are decimal marks, files are saved with semicolons.
+        if self.sheet.separator == ";" or values.str.contains(",").any():
+            either = (
+                marked & values.str.fullmatch(pattern(".")) & values.str.fullmatch(pattern(","))
+            )
+            self.sheet.refuse(
+                column,
+                either,
+                "which could be a fraction or thousands. Give --decimal . or --decimal ,",
+            )
+        return "."
+
+
+def _evident_mark(values: pd.Series) -> str | None:
+    """The decimal mark, if some values fit only one. Of the two, the one that more values fit."""
+    points, commas = (int(values.str.fullmatch(pattern(mark)).sum()) for mark in ".,")
+    return None if points == commas else "." if points > commas else ","

@@ -1,0 +1,75 @@
+"""Create the registry."""
+
+import sqlalchemy as sa
+from alembic import context, op
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    schema = context.config.attributes["schema"]
+
+    def model() -> sa.ForeignKey:
+        return sa.ForeignKey(f"{schema}.model.name", ondelete="CASCADE")
+
+    moment = sa.DateTime(timezone=True)
+    op.create_table(
+        "model",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("current_version", sa.Integer, comment="The version that the views serve"),
+        sa.Column("previous_version", sa.Integer, comment="The one served before it"),
+        sa.Column("detached", sa.Boolean, nullable=False, server_default="false"),
+        comment="A row for each model",
+        schema=schema,
+    )
+    op.create_table(
+        "version",
+        sa.Column("model", sa.Text, model(), primary_key=True),
+        sa.Column("version", sa.Integer, primary_key=True),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("trained_at", moment, nullable=False),
+        sa.Column("task", JSONB, nullable=False),
+        sa.Column("definition", JSONB, nullable=False, comment="The model, as data"),
+        sa.Column("figures", JSONB, nullable=False, comment="On the training rows"),
+        sa.Column("counts", JSONB, nullable=False),
+        sa.Column("notes", JSONB, nullable=False),
+        sa.Column("history", JSONB, nullable=False, comment="What retraining judges it by"),
+        comment="A row for each trained version of a model. Versions never change",
+        schema=schema,
+    )
+    op.create_table(
+        "rule",
+        sa.Column("model", sa.Text, primary_key=True),
+        sa.Column("version", sa.Integer, primary_key=True),
+        sa.Column("rule", sa.Integer, primary_key=True),
+        sa.Column("class", sa.Text),
+        sa.Column("description", sa.Text, nullable=False),
+        sa.Column("coverage", sa.Double, nullable=False),
+        sa.Column("precision", sa.Double, nullable=False),
+        sa.Column("points", sa.Double),
+        sa.Column("undated", ARRAY(sa.Text), nullable=False, comment="Tables read as of today"),
+        sa.ForeignKeyConstraint(
+            ["model", "version"],
+            [f"{schema}.version.model", f"{schema}.version.version"],
+            ondelete="CASCADE",
+        ),
+        comment="A row for each rule of each version",
+        schema=schema,
+    )
+    op.create_table(
+        "run",
+        sa.Column("id", sa.BigInteger, sa.Identity(), primary_key=True),
+        sa.Column("model", sa.Text, model(), nullable=False),
+        sa.Column("started_at", moment, nullable=False, server_default=sa.func.now()),
+        sa.Column("finished_at", moment),
+        sa.Column("decision", sa.Text, nullable=False, server_default="unfinished"),
+        sa.Column("reason", sa.Text),
+        sa.Column("champion", sa.Integer),
+        sa.Column("challenger", sa.Integer),
+        sa.Column("counts", JSONB),
+        sa.Column("figures", JSONB, comment="On rows that neither version was trained on"),
+        comment="A row for each retraining of a model",
+        schema=schema,
+    )

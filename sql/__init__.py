@@ -1,0 +1,1 @@
+"""Named SQL statements, read by `crossmine.database.compose.statement`."""

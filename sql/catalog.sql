@@ -1,0 +1,80 @@
+-- What the catalog says of tables. It reads pg_catalog, because information_schema hides
+-- constraints from a role that has only SELECT.
+
+-- name: relations
+-- Every table-like object outside the system's schemas. `root` differs from `oid` for a partition.
+SELECT c.oid, n.nspname::text, c.relname::text, c.relkind::text,
+       CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid ELSE c.oid END AS root
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
+  AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+  -- Rule views are ours, and there can be thousands.
+  AND n.nspname <> $1;
+
+-- name: foreign_keys
+SELECT k.conrelid,
+       ARRAY(SELECT attname::text FROM unnest(k.conkey) WITH ORDINALITY u (number, place)
+             JOIN pg_attribute ON attrelid = k.conrelid AND attnum = number ORDER BY place),
+       k.confrelid,
+       ARRAY(SELECT attname::text FROM unnest(k.confkey) WITH ORDINALITY u (number, place)
+             JOIN pg_attribute ON attrelid = k.confrelid AND attnum = number ORDER BY place)
+FROM pg_constraint k
+WHERE k.contype = 'f';
+
+-- name: tables
+SELECT c.oid, obj_description(c.oid, 'pg_class'),
+       has_schema_privilege(c.relnamespace, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT'),
+       c.relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT') AS lockable,
+       c.relrowsecurity,
+       c.relkind IN ('r', 'm') AND pg_relation_size(c.oid) <= 16384 AND c.reltuples >= 0 AS tiny
+FROM pg_class c
+WHERE c.oid = ANY ($1::oid[]);
+
+-- name: columns
+-- With domains followed down to their base types.
+WITH RECURSIVE typed AS (
+    SELECT attrelid, attnum, attname, attnotnull, attcollation, attidentity, attgenerated,
+           atttypid AS type
+    FROM pg_attribute
+    WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND NOT attisdropped
+    UNION ALL
+    SELECT attrelid, attnum, attname, attnotnull, attcollation, attidentity, attgenerated,
+           (SELECT typbasetype FROM pg_type WHERE oid = type)
+    FROM typed
+    WHERE (SELECT typtype FROM pg_type WHERE oid = type) = 'd'
+)
+SELECT attrelid, attname::text,
+       CASE WHEN t.typtype = 'e' THEN 'enum' ELSE t.typname::text END,
+       CASE WHEN t.typname = 'citext' THEN (SELECT nspname::text FROM pg_namespace
+                                            WHERE oid = t.typnamespace) END,
+       (SELECT ARRAY[(SELECT nspname FROM pg_namespace WHERE oid = collnamespace), collname]::text[]
+        FROM pg_collation WHERE oid = attcollation AND collname <> 'default'),
+       (SELECT description FROM pg_description
+        WHERE objoid = attrelid AND classoid = 'pg_class'::regclass AND objsubid = attnum),
+       attnotnull, attidentity <> '', attgenerated <> '',
+       has_column_privilege(attrelid, attnum, 'SELECT')
+FROM typed, LATERAL (SELECT * FROM pg_type WHERE oid = type OFFSET 0) t
+WHERE t.typtype <> 'd'
+ORDER BY attrelid, attnum;
+
+-- name: indexes
+-- Whole-table indexes that can serve an equality, the primary key first. NULL is an expression.
+SELECT i.indrelid, i.indisprimary, i.indisunique,
+       ARRAY(SELECT (SELECT attname::text FROM pg_attribute
+                     WHERE attrelid = i.indrelid AND attnum = i.indkey[place])
+             FROM generate_series(0, i.indnkeyatts - 1) place)
+FROM pg_index i
+WHERE i.indrelid = ANY ($1::oid[]) AND i.indisvalid AND i.indpred IS NULL
+  AND (SELECT amname FROM pg_am WHERE oid = (SELECT relam FROM pg_class WHERE oid = i.indexrelid))
+      IN ('btree', 'hash')
+ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indkey::int2[];
+
+-- name: definition
+-- A relation's column names, and the parse trees of its query or of its generated columns.
+SELECT coalesce(pg_partition_root($1::oid)::oid, $1::oid),
+       ARRAY(SELECT attname::text FROM pg_attribute
+             WHERE attrelid = $1::oid AND attnum > 0 ORDER BY attnum),
+       (SELECT ev_action::text FROM pg_rewrite WHERE ev_class = $1::oid AND rulename = '_RETURN'),
+       (SELECT jsonb_object_agg(attname, adbin::text)
+        FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
+        WHERE adrelid = $1::oid AND attgenerated <> '');

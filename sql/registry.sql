@@ -1,0 +1,73 @@
+-- Reading and writing the registry, whose tables are declared in crossmine/serving/tables.py.
+
+-- name: lock
+-- Creates the model if it is new. Its row stays locked, so versions are numbered one at a time.
+INSERT INTO {schema}.model AS m (name) VALUES ($1)
+ON CONFLICT (name) DO UPDATE SET name = m.name
+RETURNING name, current_version, previous_version, detached;
+
+-- name: add_version
+WITH added AS (
+    INSERT INTO {schema}.version
+    SELECT $1, coalesce(max(version), 0) + 1, $2, $3,
+           $4::jsonb, $5::jsonb, $6::jsonb, $7::jsonb, $8::jsonb, $9::jsonb
+    FROM {schema}.version WHERE model = $1
+    RETURNING model, version
+), rules AS (
+    INSERT INTO {schema}.rule
+    SELECT added.model, added.version, r.*
+    FROM added, jsonb_to_recordset($10::jsonb) AS r (
+        rule int, class text, description text,
+        coverage float8, "precision" float8, points float8, undated text[]
+    )
+)
+SELECT version FROM added;
+
+-- name: version
+SELECT jsonb_build_object(
+           'task', task, 'model', definition, 'figures', figures, 'counts', counts, 'notes', notes,
+           'history', history, 'trained_at', trained_at, 'version', version
+       )::text
+FROM {schema}.version WHERE model = $1 AND version = $2;
+
+-- name: models
+SELECT m.name, m.current_version, m.previous_version, m.detached, latest.version, v.kind,
+       v.task ->> 'table', v.trained_at, jsonb_array_length(v.definition -> 'rules'),
+       CASE WHEN jsonb_array_length(v.definition -> 'classes') = 2
+            THEN v.definition -> 'classes' ->> 1 END
+FROM {schema}.model m,
+LATERAL (SELECT max(version) AS version FROM {schema}.version WHERE model = m.name) latest,
+LATERAL (SELECT * FROM {schema}.version
+         WHERE model = m.name AND version = coalesce(m.current_version, latest.version)) v
+WHERE m.name = $1 OR $1 IS NULL
+ORDER BY m.name;
+
+-- name: serve
+UPDATE {schema}.model
+SET previous_version = CASE WHEN current_version = $2 THEN previous_version ELSE current_version END,
+    current_version = $2, detached = false
+WHERE name = $1;
+
+-- name: start_run
+INSERT INTO {schema}.run (model, champion) VALUES ($1, $2) RETURNING id;
+
+-- name: finish_run
+UPDATE {schema}.run
+SET finished_at = clock_timestamp(), decision = $2, reason = $3, challenger = $4,
+    counts = $5::jsonb, figures = $6::jsonb
+WHERE id = $1;
+
+-- name: objects
+-- The relations of these schemas ($1) whose names start with $2, and their comments.
+SELECT n.nspname::text, c.relname::text, c.oid, obj_description(c.oid, 'pg_class')
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE n.nspname = ANY ($1::text[]) AND starts_with(c.relname::text, $2);
+
+-- name: dependents
+-- What else depends on the relations $1.
+SELECT DISTINCT CASE WHEN r.oid IS NULL THEN pg_describe_object(d.classid, d.objid, 0)
+                     ELSE pg_describe_object('pg_class'::regclass, r.ev_class, 0) END
+FROM pg_depend d LEFT JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid
+WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = ANY ($1::oid[]) AND d.deptype = 'n'
+  AND (r.oid IS NULL OR r.ev_class <> ALL ($1::oid[]))
+ORDER BY 1;

@@ -1,0 +1,59 @@
+-- The stable views. Each reads {rules}, a version's view with one boolean column for each rule.
+-- OFFSET 0 keeps the planner from repeating a sum wherever its result is used.
+
+-- name: rule_list
+SELECT {key}, outcome.prediction, outcome.probability, outcome.probabilities,
+       array_remove(ARRAY[outcome.rule], 0) AS rules, {version} AS version
+FROM {rules} AS r
+JOIN (VALUES
+    {outcomes}
+) AS outcome (rule, prediction, probability, probabilities)
+ON outcome.rule = {deciding};
+
+-- name: two_classes
+SELECT {key},
+       CASE WHEN score.p > {threshold} THEN {positive} ELSE {negative} END AS prediction,
+       score.p AS probability,
+       jsonb_build_object({negative}, 1 - score.p, {positive}, score.p) AS probabilities,
+       {holding} AS rules,
+       {version} AS version
+FROM {rules} AS r
+CROSS JOIN LATERAL (
+    SELECT 1 / (1 + exp(-greatest(-300, least(300,
+            {points}
+    )))) AS p
+    OFFSET 0
+) AS score;
+
+-- name: many_classes
+SELECT {key}, score.prediction, score.probability, score.probabilities,
+       {holding} AS rules,
+       {version} AS version
+FROM {rules} AS r
+CROSS JOIN LATERAL (
+    SELECT (array_agg(class ORDER BY p * cost DESC, place))[1] AS prediction,
+           (array_agg(p ORDER BY p * cost DESC, place))[1] AS probability,
+           jsonb_object_agg(class, p) AS probabilities
+    FROM (
+        SELECT class, cost, place, odds / sum(odds) OVER () AS p
+        FROM unnest(ARRAY[{classes}], ARRAY[{costs}], ARRAY[
+            {points}
+        ]) WITH ORDINALITY AS classes (class, cost, points, place),
+        LATERAL (SELECT exp(greatest(-300, least(300, points))) AS odds) AS softmax
+    ) AS shares
+) AS score;
+
+-- name: regression
+SELECT {key}, score.prediction,
+       {holding} AS rules,
+       {version} AS version
+FROM {rules} AS r
+CROSS JOIN LATERAL (
+    SELECT  {points} AS prediction
+    OFFSET 0
+) AS score;
+
+-- name: reasons
+SELECT {key}, holding.rule, {version} AS version
+FROM {rules} AS r
+CROSS JOIN LATERAL unnest({holding}) AS holding (rule);
