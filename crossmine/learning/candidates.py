@@ -22,6 +22,7 @@ from crossmine.rules.predicates import Feature, Field, Operator, Path, Predicate
 GRID = [0.0, 0.02, 0.05, 0.1, 0.17, 0.26, 0.37, 0.5, 0.63, 0.74, 0.83, 0.9, 0.95, 0.985]
 COUNTS = [1, 2, 4, 8]  # The thresholds on how often one of a column's many values occurs.
 MAX_VALUES = 10_000  # Of one column. The commonest are kept.
+ROUNDING = 2e-7  # The relative error of a `real`, the coarsest type that is summed.
 MAX_MEASURES = 300  # In one statement.
 OPERATORS: dict[str, Operator] = {">": ">=", "<": "<", "n": "null"}
 
@@ -166,7 +167,7 @@ class Pool:
         kind, of = entry.feature.aggregate, entry.feature.of
         found = relation.profiles[Field(of.column, of.via)] if isinstance(of, Field) else None
         rounded = kind in ("sum", "avg", "spread") or bool(isinstance(of, Field) and of.minus)
-        noise = 1e-9 * (found.scale if found else 1) * rounded
+        noise = ROUNDING * (found.scale if found else 1) * rounded
         entry.whole = kind not in ("avg", "spread") and (
             not found or not found.numeric or found.whole
         )

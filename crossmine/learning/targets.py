@@ -20,7 +20,7 @@ Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 
 MAX_CLASSES = 500
-AFFIRMATIVE = ("true", "t", "yes", "y", "1")
+NEGATIVE = ("false", "f", "no", "n", "0", "-1")
 
 
 @dataclass
@@ -226,5 +226,5 @@ def _ordered(counts: dict[str, int], task: Task, positive: str | None) -> tuple[
     if len(counts) != 2:
         return tuple(sorted(counts))
     return tuple(
-        sorted(counts, key=lambda c: (c == positive, c.lower() in AFFIRMATIVE, -counts[c], c))
+        sorted(counts, key=lambda c: (c == positive, c.lower() not in NEGATIVE, -counts[c], c))
     )

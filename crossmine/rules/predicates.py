@@ -25,7 +25,7 @@ class Data(Struct, frozen=True, cache_hash=True, omit_defaults=True, forbid_unkn
     """Hashable, so that it can key caches, and stored as JSON."""
 
 
-class Field(Data, frozen=True):
+class Field(Data, frozen=True, tag="field"):
     """A value of a row, or of a row that it looks up. Dates are ages at the cut-off."""
 
     column: str | None  # None stands for the looked-up row itself: 1 if there is one.

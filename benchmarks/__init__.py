@@ -1,0 +1,1 @@
+"""Benchmarks, run by `make bench`, and the synthetic databases that tests use too."""

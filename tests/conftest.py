@@ -1,0 +1,121 @@
+"""A real PostgreSQL for the tests, and a fresh database on it for each."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+from harness import Database
+from psycopg.conninfo import make_conninfo
+
+from crossmine.database import embedded
+from crossmine.database.session import LIBPQ_VARIABLES, Session
+from crossmine.serving.registry import Registry
+
+
+def docker_runs():
+    return (
+        shutil.which("docker")
+        and not subprocess.run(["docker", "info"], capture_output=True).returncode
+    )
+
+
+@contextmanager
+def embedded_home():
+    """A home for the embedded server. When root runs the tests, its user must be able to enter."""
+    with tempfile.TemporaryDirectory(prefix="cm ") as home, pytest.MonkeyPatch.context() as patch:
+        Path(home).chmod(0o755)
+        patch.setenv("CROSSMINE_HOME", home)
+        try:
+            yield Path(home)
+        finally:
+            patch.setenv("CROSSMINE_HOME", home)
+            embedded.stop()
+
+
+@pytest.fixture(scope="session")
+def server():
+    """The one that CROSSMINE_TEST_DB names, else a container, else the embedded one."""
+    if named := os.environ.get("CROSSMINE_TEST_DB"):
+        yield named
+    elif docker_runs():
+        from testcontainers.postgres import PostgresContainer
+
+        with PostgresContainer("postgres:18", driver=None) as container:
+            yield container.get_connection_url()
+    else:
+        with embedded_home():
+            url = embedded.start()
+            Database(url).run("ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()")
+            yield url
+
+
+@contextmanager
+def database(server, template="template0"):
+    name = f"crossmine_test_{uuid.uuid4().hex[:12]}"
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+    try:
+        yield Database(make_conninfo(server, dbname=name), name)
+    finally:
+        with psycopg.connect(server, autocommit=True) as admin:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(scope="session")
+def template(server):
+    with database(server) as db:
+        with Session(db.url) as session:
+            Registry(session, create=True)
+        yield db.name
+
+
+@pytest.fixture
+def db(server, template):
+    """A database with an empty registry."""
+    with database(server, template) as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def bare_db(server):
+    """A database that CrossMine has never touched."""
+    with database(server) as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def role(server, db):
+    """Makes login roles, and returns (name, the database as that role)."""
+    made = []
+
+    def make():
+        made.append(name := f"crossmine_test_{uuid.uuid4().hex[:12]}")
+        db.run(f"CREATE ROLE {name} LOGIN PASSWORD 'secret'")
+        return name, Database(make_conninfo(db.url, user=name, password="secret"), db.name)
+
+    yield make
+    for name in made:
+        db.run(f"DROP OWNED BY {name} CASCADE", f"DROP ROLE {name}")
+
+
+@pytest.fixture
+def own_server(monkeypatch):
+    """An embedded server of the test's own, not yet started, with no database named."""
+    for variable in ("CROSSMINE_DB", "DATABASE_URL", *LIBPQ_VARIABLES):
+        monkeypatch.delenv(variable, raising=False)
+    with embedded_home() as home:
+        yield home
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("CROSSMINE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the real data sets are absent; CROSSMINE_DATA names their folder")
+    return folder
