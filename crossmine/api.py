@@ -7,9 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crossmine import training
-from crossmine.database.session import Database, Session
+from crossmine.database.session import Database, Session, named_database
 from crossmine.errors import InputError
+from crossmine.reporting.difference import Difference, between
+from crossmine.retraining import job
+from crossmine.retraining.job import Run
 from crossmine.rules.version import Version
+from crossmine.serving import drift as drifts
+from crossmine.serving import lifecycle, portable
 from crossmine.serving.registry import Listing, Registry
 from crossmine.task import ModelKind, Task
 
@@ -17,7 +22,25 @@ if TYPE_CHECKING:
     from crossmine.evaluation import Evaluation
     from crossmine.loaders.load import Loaded
 
-__all__ = ["Task", "Version", "evaluate", "init", "load", "models", "show", "train"]
+__all__ = [
+    "Task",
+    "Version",
+    "detach",
+    "diff",
+    "drift",
+    "drop",
+    "evaluate",
+    "export",
+    "import_model",
+    "init",
+    "load",
+    "models",
+    "promote",
+    "retrain",
+    "rollback",
+    "show",
+    "train",
+]
 
 TaskSource = Task | str | Path
 
@@ -82,3 +105,72 @@ def show(name: str, db: Database = None, *, version: int | None = None) -> Versi
 def models(db: Database = None) -> list[Listing]:
     with Session(db) as session:
         return Registry(session).models()
+
+
+def retrain(name: str | None = None, db: Database = None) -> list[Run]:
+    """Retrain one model, or all. A failure is reported in that model's `Run`, not raised."""
+    if named_database(db) is None:
+        raise InputError(
+            "Retraining needs a database to be named, so that a job with a broken environment"
+            " cannot seem to succeed. Give --db (--db embedded for that server), or set CROSSMINE_DB."
+        )
+    with Session(db) as session:
+        registry = Registry(session)
+        listings = registry.models() if name is None else [registry.model(name)]
+    return [job.retrain(session.conninfo, listing.name) for listing in listings]
+
+
+def promote(name: str, db: Database = None, *, version: int | None = None) -> Version:
+    """Serve a stored version: by default the latest, or the one that was detached."""
+    with Session(db) as session:
+        return lifecycle.promote(Registry(session), name, version)
+
+
+def rollback(name: str, db: Database = None, *, version: int | None = None) -> Version:
+    """Serve a stored version: by default the one served before."""
+    with Session(db) as session:
+        return lifecycle.rollback(Registry(session), name, version)
+
+
+def diff(
+    name: str, db: Database = None, *, old: int | None = None, new: int | None = None
+) -> Difference:
+    """By default `new` is the latest version, and `old` the one before it."""
+    with Session(db) as session:
+        registry = Registry(session)
+        after = registry.version(name, registry.model(name).latest_version if new is None else new)
+        return between(
+            registry.version(name, max(1, after.version - 1) if old is None else old), after
+        )
+
+
+def drift(name: str, db: Database = None) -> drifts.Drift:
+    with Session(db) as session:
+        return drifts.read(Registry(session), name)
+
+
+def export(name: str, db: Database = None, *, version: int | None = None, sql: bool = False) -> str:
+    """A version as JSON for `import_model`, or as SQL that makes its views."""
+    with Session(db) as session:
+        registry = Registry(session)
+        stored = registry.version(name, version)
+        return portable.as_sql(registry, stored) if sql else portable.as_json(stored)
+
+
+def import_model(
+    file: str | Path, db: Database = None, *, name: str | None = None, publish: bool = True
+) -> Version:
+    version = portable.read(Path(file), name)
+    with Session(db) as session:
+        return portable.add(Registry(session, create=True), version, publish)
+
+
+def detach(name: str, db: Database = None) -> None:
+    """Drop a model's views. `promote` makes them again."""
+    with Session(db) as session:
+        lifecycle.remove(Registry(session), name, forget=False)
+
+
+def drop(name: str, db: Database = None) -> None:
+    with Session(db) as session:
+        lifecycle.remove(Registry(session), name, forget=True)

@@ -17,7 +17,7 @@ from crossmine.rules.model import Model, decide
 from crossmine.rules.version import Counts, History, Notes, Version
 from crossmine.schema.sources import KEY, Sources, resolve
 from crossmine.serving import agreement
-from crossmine.serving.guards import check_same_kind, check_servable
+from crossmine.serving.guards import check_rights, check_same_kind, check_servable
 from crossmine.serving.indexes import Indexes
 from crossmine.serving.publish import store
 from crossmine.serving.registry import Registry
@@ -27,6 +27,8 @@ from crossmine.task import Task
 def train(session: Session, task: Task, publish: bool) -> Version:
     sources = resolve(session, task)
     check_servable(task, sources)
+    if publish:
+        check_rights(task, (sources.entries[table] for table in sources.reached))
     registry = Registry(session, create=True)
     positive = None
     for listing in registry.models(task.name):
@@ -54,7 +56,10 @@ def learn(sampler: Sampler) -> Version:
         sampled=len(targets),
         classes=dict(zip(targets.classes, targets.counts, strict=False)),
         unsettled=targets.unsettled,
-        rows={english.path(path): space.propagator.rows(path) for path in space.paths},
+        rows={
+            english.path(path): space.propagator.rows(path)
+            for path in (*space.paths, *space.empty_paths)
+        },
         checked=checked,
     )
     notes = Notes(

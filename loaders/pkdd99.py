@@ -215,14 +215,14 @@ LAYOUTS = (
 
 def read(files: list[File], options: Options) -> list[NewTable]:
     sheets = open_sheets(LAYOUTS, files, options)
-    _name_district_columns(sheets["district"].cells)
+    name_district_columns(sheets["district"].cells)
     tables: dict[str, NewTable] = {}
     for layout in LAYOUTS:
         tables[layout.name] = convert(layout, sheets[layout.name], options, tables)
     return list(tables.values())
 
 
-def _name_district_columns(cells: pd.DataFrame) -> None:
+def name_district_columns(cells: pd.DataFrame) -> None:
     """Each copy that replaces A1 to A16 has names of its own, but keeps the order."""
     known = {name for place, (ours, *_) in enumerate(DISTRICT, 1) for name in (ours, f"a{place}")}
     if len(cells.columns) == len(DISTRICT) and not known.issuperset(map(plain, cells.columns)):

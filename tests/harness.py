@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import msgspec
 import psycopg
+import pytest
 from psycopg.rows import dict_row
 
 import crossmine
@@ -15,6 +16,7 @@ from crossmine.database import binaries
 from crossmine.database.session import Session
 from crossmine.learning.targets import Sampler
 from crossmine.learning.workspace import prepare, snapshot
+from crossmine.rules.predicates import reaches
 from crossmine.schema.sources import resolve
 from crossmine.task import Task
 
@@ -60,7 +62,14 @@ class Database:
 
     def program(self, name, *arguments, **options):
         """Run psql or pg_dump on this database."""
-        command = [binaries.find() / name, "-d", self.url, *arguments]
+        major = int(self.value("SHOW server_version_num")) // 10_000
+        try:
+            programs = binaries.find(major if name == "pg_dump" else None)
+        except crossmine.CrossMineError:
+            pytest.skip(
+                f"there is no {name} for PostgreSQL {major}; CROSSMINE_PG_BIN names its folder"
+            )
+        command = [programs / name, "-d", self.url, *arguments]
         return subprocess.run(command, capture_output=True, check=True, **options).stdout
 
     @contextmanager
@@ -94,26 +103,10 @@ def words(version):
 
 def columns(version):
     """The (table, column) pairs that a model's rules test."""
-    found = set()
-
-    def add(table, field):
-        found.add((field.via[-1].table if field.via else table, field.column))
-
-    def walk(hop):
-        for condition in hop.where:
-            walk(condition.hop) if hasattr(condition, "hop") else add(
-                hop.link.table, condition.field
-            )
-
-    for feature in version.model.features():
-        for hop in feature.path:
-            walk(hop)
-        if feature.field:
-            add(
-                feature.path[-1].link.table if feature.path else version.model.graph.target,
-                feature.field,
-            )
-    return found
+    pairs = (
+        pair for f in version.model.features() for pair in f.fields(version.model.graph.target)
+    )
+    return {(reaches(table, field.via), field.column) for table, field in pairs}
 
 
 def shop(customers=400, first=1):

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import click
 
 import crossmine
-from crossmine.cli.common import Output, command
+from crossmine.cli.common import Output, command, said
 from crossmine.cli.learn import shown
 from crossmine.cli.root import main
+from crossmine.errors import InputError
+
+if TYPE_CHECKING:
+    from crossmine.rules.version import Version
 
 name = click.argument("name")
 
@@ -18,3 +25,107 @@ name = click.argument("name")
 def show(name: str, version: int | None, db: str | None) -> Output:
     """Print a model's rules in plain words."""
     return shown(crossmine.show(name, db, version=version))
+
+
+@command(main)
+def models(db: str | None) -> Output:
+    """List the models in the registry."""
+    from crossmine.reporting import operations
+
+    found = crossmine.models(db)
+    return Output(found, lambda: operations.models(found))
+
+
+@command(main)
+@click.argument("name", required=False)
+@click.option("--all", "every", is_flag=True, help="Retrain every model.")
+def retrain(name: str | None, every: bool, db: str | None) -> Output:
+    """Train a challenger, and serve it only if it is no worse on rows that neither has seen."""
+    from crossmine.reporting import operations
+
+    if every == (name is not None):
+        raise InputError("Give a model's name, or --all.")
+    runs = crossmine.retrain(name, db)
+    failed = any(run.decision == "failed" for run in runs)
+    return Output({"runs": runs}, lambda: operations.runs(runs), status=int(failed))
+
+
+@command(main)
+@name
+@click.option("--version", type=int, help="By default the latest, or the one that was detached.")
+def promote(name: str, version: int | None, db: str | None) -> Output:
+    """Serve a stored version."""
+    return _serving(crossmine.promote(name, db, version=version))
+
+
+@command(main)
+@name
+@click.option("--version", "--to", type=int, help="By default the one served before.")
+def rollback(name: str, version: int | None, db: str | None) -> Output:
+    """Go back to an earlier version."""
+    return _serving(crossmine.rollback(name, db, version=version))
+
+
+@command(main)
+@name
+@click.argument("old", type=int, required=False)
+@click.argument("new", type=int, required=False)
+def diff(name: str, old: int | None, new: int | None, db: str | None) -> Output:
+    """Compare two versions. By default NEW is the latest, and OLD the one before it."""
+    from crossmine.reporting import operations
+
+    found = crossmine.diff(name, db, old=old, new=new)
+    return Output(found, lambda: operations.difference(found))
+
+
+@command(main)
+@name
+def drift(name: str, db: str | None) -> Output:
+    """Compare each rule's coverage and precision, and the scores, with training time."""
+    from crossmine.reporting import operations
+
+    found = crossmine.drift(name, db)
+    return Output(found, lambda: operations.drift(found))
+
+
+@command(main)
+@name
+@click.option("--version", type=int, help="By default the one being served.")
+@click.option("--sql", is_flag=True, help="As plain SQL that makes the views, not as JSON.")
+def export(name: str, version: int | None, sql: bool, db: str | None) -> Output:
+    """Print a version, for `import` or for psql."""
+    import msgspec
+
+    text = crossmine.export(name, db, version=version, sql=sql)
+    data = {"sql": text} if sql else msgspec.Raw(text.encode())
+    return Output(data, lambda: click.echo(text.encode(), nl=False))
+
+
+@command(main, "import")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--name", help="By default the name that it was exported under.")
+@click.option("--no-publish", is_flag=True, help="Store the version without serving it.")
+def import_model(file: Path, name: str | None, no_publish: bool, db: str | None) -> Output:
+    """Add an exported model as a new version, and serve it."""
+    return _serving(crossmine.import_model(file, db, name=name, publish=not no_publish))
+
+
+@command(main)
+@name
+def detach(name: str, db: str | None) -> Output:
+    """Drop a model's views but keep its versions, so that its source tables can be altered."""
+    crossmine.detach(name, db)
+    return said({"detached": name}, f"Detached. To serve it again: crossmine promote {name}")
+
+
+@command(main)
+@name
+def drop(name: str, db: str | None) -> Output:
+    """Remove a model, with its views, versions and stored scores."""
+    crossmine.drop(name, db)
+    return said({"dropped": name}, f"Dropped {name}.")
+
+
+def _serving(version: Version) -> Output:
+    state = f"is served by {version.view}" if version.view else "is stored"
+    return said(version.summary(), f"Version {version.version} of {version.task.name} {state}.")

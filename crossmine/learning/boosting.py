@@ -20,6 +20,7 @@ SURVEY_EVERY = 4  # Rounds. In between, rules are grown from the last survey's l
 FEATURE_SHARE = 0.5  # Of those leaders, drawn anew for each rule, which makes the rules differ.
 PRIOR = 3.0  # The gradient that a rule must cover before it counts for much.
 MIN_GAIN = 0.5  # In units of the gain of a random predicate.
+CLEAR_GAIN = 30  # Minimum gains.
 MAX_STEP = 4.0
 PLENTY = 2_500  # With fewer training rows than this, held-out rows are missed, and judge poorly.
 SCALES = np.array([0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.4])
@@ -87,10 +88,14 @@ class Boosting(ABC):
     def propose(self, column: int, gradient: Floats, rows: Mask) -> Fitted | None:
         """The next rule for a column, as yet without points."""
         objective, leaders = self._objective(gradient * rows), self._leaders
+        # A threshold off the grid is worth its cost only now and then, and where the signal is clear.
+        clear = np.inf if column in leaders else CLEAR_GAIN * objective.min_gain
         if column not in leaders:
             leaders[column] = self.grower.survey(Scorer(self.space.pool, objective))
         drawn = [id for id in leaders[column] if self.random.random() < FEATURE_SHARE]
-        grown = self.grower.grow(objective, drawn) or self.grower.grow(objective, leaders[column])
+        grown = self.grower.grow(objective, drawn, clear) or self.grower.grow(
+            objective, leaders[column], clear
+        )
         if not grown and self.grower.explore(objective):
             leaders.clear()
         return Fitted(grown.simplified(self.train), column) if grown else None

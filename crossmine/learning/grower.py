@@ -51,15 +51,20 @@ class Grower:
         self._open = list(space.base)
         self._active: set[Activation] = set()
 
-    def grow(self, objective: Objective, shortlist: list[int] | None = None) -> Grown | None:
-        """Each step surveys all features and tries every threshold, unless given a shortlist."""
+    def grow(
+        self, objective: Objective, shortlist: list[int] | None = None, refine_above: float = 0
+    ) -> Grown | None:
+        """Each step surveys all features, unless given a shortlist.
+
+        A step that gains over `refine_above` on the grid goes on to try every threshold.
+        """
         choices: list[Choice] = []
         room = self.max_predicates
         while room > 0 and (objective.positive.any() or objective.formula == "newton"):
             scorer = Scorer(self.pool, objective)
             features = self.survey(scorer) if shortlist is None else shortlist
             features = [id for id in features if self.pool.entries[id].size <= room]
-            best = self._step(scorer, features, refine=shortlist is None)
+            best = self._step(scorer, features, refine_above)
             if not best or best.gain < objective.min_gain or best.gain <= 0:
                 break
             choices.append(best)
@@ -85,13 +90,13 @@ class Grower:
         leaders = list(scorer.survey(self._mask(self._open)))
         return bool(self._widen(scorer, counted) + self._widen(scorer, leaders))
 
-    def _step(self, scorer: Scorer, features: list[int], refine: bool) -> Choice | None:
+    def _step(self, scorer: Scorer, features: list[int], refine_above: float) -> Choice | None:
         if not (best := scorer.best(features)):
             return None
         rivals: list[Choice | None] = [best]
         if len(self.pool.entries[best.feature].family) > 2:
             rivals.append(scorer.union(best))
-        if refine:
+        if best.gain > refine_above:
             rows = int(np.count_nonzero(scorer.objective.positive | scorer.objective.negative))
             dense = [id for id in features if self.pool.entries[id].dense]
             rivals.append(scorer.exact(dense[: min(3, max(1, REFINED_ROWS // max(1, rows)))]))

@@ -13,7 +13,7 @@ from crossmine.errors import InputError
 from crossmine.rules import values
 from crossmine.rules.query import Row
 from crossmine.schema.graph import NUMBERS, TIMES, Graph
-from crossmine.schema.sources import Sources, row_expression
+from crossmine.schema.sources import Sources
 from crossmine.task import Task
 
 Mask = NDArray[np.bool_]
@@ -68,10 +68,11 @@ class Sampler:
         """`part` is the column or SQL that evaluation splits by. `positive` yields to the task's."""
         self.session, self.sources, self.task, self.part = session, sources, task, part
         self.regression = task.model == "regression"
-        self.unsettled, self.fingerprint = 0, ""
+        self.group = sql("''::text" if self.regression else "label")
+        self.unsettled = 0
         with blaming("Reading the label"):
             self.rows = self._labelled()
-            counts = self._count()
+            counts, self.fingerprint = self._count()
         if not counts:
             raise InputError(self._why_empty())
         if len(counts) == 1 and not self.regression:
@@ -85,9 +86,9 @@ class Sampler:
     def sample(self, most: int) -> Targets:
         """All targets if there are few. Otherwise common classes are thinned, and rare ones kept."""
         counts = np.array(self.counts)
-        rates = np.minimum(1, _quota(counts, most) / counts)
+        rates = np.minimum(1, _quota(counts, most) / np.maximum(1, counts))
         key = commas(key_columns(self.sources))
-        place = sql("array_position(ARRAY[{}], label_text)", commas(map(literal, self.classes)))
+        place = sql("array_position(ARRAY[{}], label)", commas(map(literal, self.classes)))
         parts: dict[str, Sql | int] = {
             "rows": self.rows,
             "seed": self.task.learning.seed,
@@ -105,6 +106,15 @@ class Sampler:
         numbers_, parts_ = np.array(numbers_ or (), float), np.array(parts_, float)
         return Targets(self.classes, self.counts, labels, numbers_, weights, parts_, self.unsettled)
 
+    def exclude(self, table: Sql) -> None:
+        """Leave out the targets whose `key_hash` is in a table. The classes stay as they are."""
+        others = (
+            "(SELECT * FROM {} r WHERE NOT EXISTS (SELECT FROM {} x WHERE x.key_hash = r.key_hash))"
+        )
+        self.rows = sql(others, self.rows, table)
+        left, _ = self._count()
+        self.counts = tuple(left.get(label, 0) for label in self.classes or [""])
+
     def hashes(self) -> tuple[bytes, bytes]:
         """The sampled targets' keys and labels, as 64-bit hashes."""
         [(keys, labels)] = self.session.rows(statement("targets.hashes"))
@@ -112,21 +122,16 @@ class Sampler:
 
     def _labelled(self) -> Sql:
         sources, task, target = self.sources, self.task, self.sources.target
-        label, key = sources.label, commas(map(name, sources.graph.key))
-        if self.regression:
-            if sources.label_type not in (*NUMBERS, "money"):
-                raise InputError(f"A regression needs a numeric label, not {sources.label_type}.")
-            label = values.number(label, sources.label_type)
-        elif sources.label_type == "numeric":
-            label = sql("trim_scale({})", label)  # Or 1.0 and 1.00 would be two classes.
-        elif sources.label_type == "citext":
-            label = sql("lower({})", label)
+        graph, key = sources.graph, commas(map(name, sources.graph.key))
+        if self.regression and graph.label_type not in (*NUMBERS, "money"):
+            raise InputError(f"A regression needs a numeric label, not {graph.label_type}.")
+        label = values.label(graph, self.regression)
         conditions = [sql("({}) IS NOT NULL", label)]
         if task.where:
             conditions.append(trusted(task.where))
         cutoff = sql("NULL::int")
         if isinstance(task.as_of, str):
-            cutoff = row_expression(target, task.as_of)
+            cutoff = values.of_target(graph, task.as_of)
             time = values.number(cutoff, str(sources.graph.cutoff_type))
             conditions.append(sql("{} IS NOT NULL", time))
             if task.horizon:
@@ -142,9 +147,8 @@ class Sampler:
                 for c, k in zip(sources.graph.key, key_columns(sources), strict=True)
             ),
             sql("{} AS label", label),
-            sql('({})::text COLLATE "C" AS label_text', label),
             sql("{} AS cutoff", cutoff),
-            sql("{} AS part", row_expression(target, self.part) if self.part else sql("0")),
+            sql("{} AS part", values.of_target(graph, self.part) if self.part else sql("0")),
             sql("{} AS key_hash", hashed(sql("ROW({})", key))),
             sql("{} AS label_hash", hashed(label)),
         ]
@@ -166,20 +170,18 @@ class Sampler:
             present = sql("least({}, date_part('epoch', now()) / 86400)", present)
         return float(self.session.value(sql("SELECT {}", present)) or 0)
 
-    def _count(self) -> dict[str, int]:
-        group = sql("''" if self.regression else "label_text")
-        query = statement("targets.classes", rows=self.rows, group=group, most=MAX_CLASSES + 1)
+    def _count(self) -> tuple[dict[str, int], str]:
+        """The size of each class, and a digest of all keys and labels."""
+        query = statement("targets.classes", rows=self.rows, group=self.group, most=MAX_CLASSES + 1)
         rows = self.session.rows(query)
         counts = {label: count for label, count, _ in rows}
-        self.fingerprint = (
-            f"{sum(counts.values())}:{sum(int(digest) for *_, digest in rows) % 2**64:x}"
-        )
+        fingerprint = f"{sum(counts.values())}:{sum(int(digest) for *_, digest in rows) % 2**64:x}"
         if len(counts) > MAX_CLASSES:
             raise InputError(
                 f"The label {self.task.label!r} has more than {MAX_CLASSES} classes. Group its"
                 ' values, or set model = "regression" if it is a quantity.'
             )
-        return counts
+        return counts, fingerprint
 
     def _part(self) -> Sql:
         if self.task.evaluation.latest and self.part:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from crossmine.database.compose import commas, sql
 from crossmine.database.session import Session, blaming
-from crossmine.errors import DatabaseError
+from crossmine.errors import CrossMineError, DatabaseError
 from crossmine.learning import audit
 from crossmine.learning.fit import Fit
 from crossmine.learning.propagation import TooManyRows
@@ -65,6 +65,10 @@ class Workspace:
 @contextmanager
 def snapshot(session: Session, sources: Sources) -> Iterator[None]:
     """One view of the data from start to end. Nothing made inside it is kept."""
+    if session.value(sql("SELECT pg_is_in_recovery()")):
+        raise CrossMineError(
+            "This server is a standby, which can score but not train. Use the primary."
+        )
     with session.transaction(rollback=True):
         session.run(
             sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL lock_timeout = '10min'")

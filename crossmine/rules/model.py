@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from crossmine.rules.predicates import Feature, Predicate
+from crossmine.rules.predicates import Feature, Predicate, reaches
 from crossmine.schema.graph import Graph
 from crossmine.task import ModelKind
 
@@ -48,6 +48,23 @@ class Model(Struct, frozen=True, omit_defaults=True):
     def features(self) -> list[Feature]:
         used = [predicate.feature for rule in self.rules for predicate in rule.predicates]
         return list(dict.fromkeys(used + [rule.term.feature for rule in self.rules if rule.term]))
+
+    def columns(self) -> set[tuple[str, str]]:
+        """The (table, column) pairs that its views read, other than through the task's SQL."""
+        graph, features = self.graph, self.features()
+        own = {*graph.key, graph.as_of, graph.label} & set(graph.tables[graph.target].columns)
+        found: set[tuple[str, str | None]] = {(graph.target, column) for column in own}
+        links = [link for feature in features for link in feature.links()]
+        for link in links:
+            table = graph.tables[link.table]
+            links += [parent for parent in table.parents if parent not in links]
+            found |= {(link.source, column) for column in link.source_columns}
+            found |= {(link.table, column) for column in (*link.columns, table.clock, table.until)}
+        for table_name, field in (
+            pair for feature in features for pair in feature.fields(graph.target)
+        ):
+            found |= {(reaches(table_name, field.via), field.column), (graph.target, field.minus)}
+        return {(table, column) for table, column in found if column is not None}
 
     def undated(self, rule: Rule) -> list[str]:
         """The tables that a rule reads as they are today, not as they were at the cut-off."""

@@ -60,6 +60,13 @@ class Hop(Data, frozen=True):
         for condition in self.where:
             yield from condition.hop.links() if isinstance(condition, Has) else condition.field.via
 
+    def fields(self) -> Iterator[tuple[str, Field]]:
+        for condition in self.where:
+            if isinstance(condition, Has):
+                yield from condition.hop.fields()
+            else:
+                yield self.link.table, condition.field
+
 
 Path = tuple[Hop, ...]
 
@@ -79,6 +86,13 @@ class Feature(Data, frozen=True):
         for hop in self.path:
             yield from hop.links()
         yield from self.field.via if self.field else ()
+
+    def fields(self, target: str) -> Iterator[tuple[str, Field]]:
+        """Each field that it reads, with the table whose row it starts from."""
+        for hop in self.path:
+            yield from hop.fields()
+        if self.field:
+            yield self.path[-1].link.table if self.path else target, self.field
 
 
 class Predicate(Data, frozen=True):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from crossmine.database.compose import Sql, all_of, commas, literal, name, sql
+from crossmine.database.compose import Sql, all_of, commas, literal, name, sql, trusted
 from crossmine.rules.predicates import Aggregate, Constant, Operator
 from crossmine.schema.graph import TIMES, WHOLE_NUMBERS, Column, Graph
 
@@ -30,6 +30,20 @@ def number(value: Sql, type: str) -> Sql:
 def category(value: Sql, type: str) -> Sql:
     text = sql("lower({}::text)" if type == "citext" else "{}::text", value)
     return sql('({} COLLATE "C")', text)
+
+
+def of_target(graph: Graph, text: str) -> Sql:
+    """A column of the target by its exact name, or else SQL over its row."""
+    return name(text) if text in graph.tables[graph.target].columns else trusted(text)
+
+
+def label(graph: Graph, regression: bool) -> Sql:
+    """A number in a regression, and otherwise the text of the class."""
+    value, type = of_target(graph, graph.label), graph.label_type
+    if regression:
+        return number(value, type)
+    # Or 1.0 and 1.00 would be two classes.
+    return category(sql("trim_scale({})", value) if type == "numeric" else value, type)
 
 
 def compare(value: Sql, op: Operator, constant: Constant) -> Sql:

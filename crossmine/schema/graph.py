@@ -76,6 +76,8 @@ class Graph(Struct, omit_defaults=True):
     links: dict[str, list[Link]]  # By source table.
     target: str
     key: tuple[str, ...]
+    label: str  # A column of the target, or SQL over its row.
+    label_type: str
     as_of: str | None = None  # A column of the target.
     time_zone: str = "UTC"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from crossmine.database.compose import Sql, sql
+from crossmine.database.compose import sql, trusted
 from crossmine.database.session import Session
 from crossmine.schema.catalog import Entry, ForeignKey
 from crossmine.schema.graph import TIMES
@@ -14,7 +14,7 @@ REASON = "the label, or tied to it"
 
 
 class LabelGuard:
-    def __init__(self, session: Session, target: Entry, label: str, expression: Sql) -> None:
+    def __init__(self, session: Session, target: Entry, label: str) -> None:
         self.target = target
         self.lineage = Lineage(session)
         if label in target.columns:
@@ -22,7 +22,7 @@ class LabelGuard:
         else:
             with session.transaction(rollback=True):
                 create = "CREATE TEMP VIEW crossmine_label AS SELECT {} AS label FROM {}"
-                session.run(sql(create, expression, target.sql))
+                session.run(sql(create, trusted(label), target.sql))
                 oid = session.value(sql("SELECT 'pg_temp.crossmine_label'::regclass::oid"))
                 self.reads = self.lineage.reads(oid, "label")
         self.columns = {(read.table, read.column) for read in self.reads}

@@ -30,18 +30,11 @@ class Sources:
     graph: Graph
     entries: dict[str, Entry]  # The catalog's facts, by the graph's table names.
     reached: list[str]  # The tables that the links lead to, nearest first.
-    label: Sql  # Over the target's row.
-    label_type: str
     skipped: dict[str, str] = field(default_factory=dict)  # Tables and joins, with the reason.
 
     @property
     def target(self) -> Entry:
         return self.entries[self.graph.target]
-
-
-def row_expression(target: Entry, text: str) -> Sql:
-    """A column's exact name, or else SQL over the target's row."""
-    return name(text) if text in target.columns else trusted(text)
 
 
 def resolve(session: Session, task: Task) -> Sources:
@@ -66,9 +59,8 @@ class Resolver:
         self.names = {e: e.name if bare[e.name] == 1 else e.qualified for e in self.known}
         self.keys = [key for key in self.keys if key.child in self.names]
         self._mark_columns()
-        self.label = row_expression(self.target, task.label)
         self.label_type = self._type_of(task.label, "label")
-        self.guard = LabelGuard(session, self.target, task.label, self.label)
+        self.guard = LabelGuard(session, self.target, task.label)
         self.graph = self._graph()
 
     def set_times(self) -> None:
@@ -92,7 +84,7 @@ class Resolver:
         graph.links = self._links(k for k in self.keys if {k.child, k.parent} <= set(reached))
         entries = {self.names[entry]: entry for entry in self.known}
         nearest = [self.names[entry] for entry in reached]
-        return Sources(graph, entries, nearest, self.label, self.label_type, self.skipped)
+        return Sources(graph, entries, nearest, self.skipped)
 
     def _foreign_keys(self) -> list[ForeignKey]:
         """The catalog's, with the task's own keys and joins added."""
@@ -203,7 +195,16 @@ class Resolver:
         if self.task.where:
             self._check_condition(self.target, self.task.where, "where")
         target, zone = self.names[self.target], self.task.time_zone
-        return Graph(tables, self._links(self.keys), target, self.target.key, self._as_of(), zone)
+        return Graph(
+            tables,
+            self._links(self.keys),
+            target,
+            self.target.key,
+            self.task.label,
+            self.label_type,
+            self._as_of(),
+            zone,
+        )
 
     def _links(self, keys: Iterable[ForeignKey]) -> dict[str, list[Link]]:
         links: dict[str, list[Link]] = {table: [] for table in self.names.values()}

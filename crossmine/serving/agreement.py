@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from crossmine.database.compose import Sql, sql
+from crossmine.database.compose import sql
 from crossmine.errors import CrossMineError, InputError
 from crossmine.learning.fit import Fit
 from crossmine.learning.space import Space
-from crossmine.learning.targets import sampled
 from crossmine.rules.model import Model
-from crossmine.rules.query import Row
-from crossmine.serving import score_view
 from crossmine.serving.indexes import Indexes
-from crossmine.serving.rule_view import RuleView
+from crossmine.serving.trial import Trial
 
 MOST_TARGETS, FEWEST_TARGETS, MOST_ROWS = 1_000, 100, 20_000
 # Between them they are on another day than any zone at some hour, and both change their clocks.
@@ -26,15 +23,10 @@ def check(space: Space, model: Model, indexes: Indexes, fit: Fit) -> int:
     rows = sum(map(space.propagator.rows, space.paths))
     count = min(space.size, MOST_TARGETS, max(FEWEST_TARGETS, space.size * MOST_ROWS // (rows + 1)))
 
-    def only(target: Row) -> Sql:
-        exists = "EXISTS (SELECT FROM crossmine_target sample WHERE sample.id < {} AND {})"
-        return sql(exists, count, sampled(graph, target))
-
-    rules = RuleView(model, indexes, only).query()
-    scores = score_view.scores(model, sql("crossmine_holds"), version=0)
-    session.run(sql("CREATE TEMP VIEW crossmine_holds AS {}", rules))
-    session.run(sql("CREATE TEMP VIEW crossmine_scored AS {}", scores))
-    if wrong := _disagreements(space, model, fit, count):
+    trial = Trial(
+        session, model, indexes, sql("(SELECT * FROM crossmine_target WHERE id < {})", count)
+    )
+    if wrong := _disagreements(trial, model, fit, count):
         raise CrossMineError(
             f"The scoring view disagrees with the learner on {wrong} of {count} targets, so nothing"
             " was stored. Check that the task's SQL and the views that it reads give the same"
@@ -42,12 +34,13 @@ def check(space: Space, model: Model, indexes: Indexes, fit: Fit) -> int:
         )
     for zone in FAR_ZONES if _may_depend_on_zone(model, indexes) else ():
         session.configure(TimeZone=zone)
-        if _disagreements(space, model, fit, count):
+        if _disagreements(trial, model, fit, count):
             raise InputError(
                 "The scores would depend on the reader's time zone, because `as_of`, a filter or a"
                 " source view turns a timestamptz into a date, or back. Name the zone there:"
                 " (created_at AT TIME ZONE 'UTC')::date."
             )
+    session.configure(TimeZone=graph.time_zone)
     return count
 
 
@@ -61,13 +54,9 @@ def _may_depend_on_zone(model: Model, indexes: Indexes) -> bool:
     )
 
 
-def _disagreements(space: Space, model: Model, fit: Fit, count: int) -> int:
-    same = sampled(model.graph, Row(model.graph.tables[model.graph.target], "s"))
-    score = sql("s.probability" if model.classes else "s.prediction")
-    query = (
-        "SELECT sample.id, {}, s.rules FROM crossmine_scored s JOIN crossmine_target sample ON {}"
-    )
-    seen = {id: (value, rules) for id, value, rules in space.session.rows(sql(query, score, same))}
+def _disagreements(trial: Trial, model: Model, fit: Fit, count: int) -> int:
+    columns = sql("sample.id, s.{}, s.rules", sql("probability" if model.classes else "prediction"))
+    seen = {id: (score, rules) for id, score, rules in trial.rows(columns)}
     expected = model.reported(fit.scores[:count])
     holds = np.array([fitted.rule.holds[:count] for fitted in fit.rules]).reshape(-1, count).T
     behind = 1 if model.kind == "rules" else len(fit.rules)

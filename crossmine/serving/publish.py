@@ -12,11 +12,12 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from crossmine.database.compose import join, sql
-from crossmine.database.session import Session
+from crossmine.database.session import Session, blaming
 from crossmine.errors import DatabaseError, InputError
 from crossmine.rules.version import Version
 from crossmine.schema.catalog import Entry
-from crossmine.serving import script
+from crossmine.serving import script, stored
+from crossmine.serving.guards import check_rights
 from crossmine.serving.indexes import Indexes
 from crossmine.serving.objects import Objects
 from crossmine.serving.registry import Registry
@@ -24,6 +25,8 @@ from crossmine.serving.registry import Registry
 LOCK_TIMEOUT = "100ms"  # The longest that a reader can queue behind one attempt.
 PATIENCE = 600  # Seconds for which attempts go on.
 BUSY = ("55P03", "40P01")  # A lock timeout, or a deadlock.
+
+OTHER_COLUMNS = "42P16"
 
 progress = logging.getLogger("crossmine.progress")
 Result = TypeVar("Result")
@@ -54,49 +57,57 @@ def store(registry: Registry, version: Version, entries: dict[str, Entry] | None
 
     def work() -> Version:
         registry.lock(version.task.name)
-        stored = registry.add(version)
-        return stored if entries is None else swap(registry, stored, entries)
+        added = registry.add(version)
+        return added if entries is None else swap(registry, added, entries)
 
-    stored = patiently(registry.session, work)
-    tidy(registry, stored.task.name)
-    return stored
+    return settle(registry, patiently(registry.session, work))
 
 
 def swap(registry: Registry, version: Version, entries: dict[str, Entry]) -> Version:
     """Point the stable views at a stored version. Call it with the model locked."""
     session, task = registry.session, version.task
+    check_rights(
+        task, (entries[table] for table in {table for table, _ in version.model.columns()})
+    )
     session.configure(TimeZone=task.time_zone)  # For the constants in the task's SQL.
     objects = Objects(session, task.name)
-    stable = list(script.stable_views(version, objects))
-    indexes = Indexes(version.model.graph, entries)
-    views = [*script.versioned_views(version, objects, indexes), *stable]
+    views = script.views(version, objects, Indexes(version.model.graph, entries))
     places = [view.place for view in views]
     objects.claim(places)
-    # The stable views come last, so that their locks are held for the shortest time.
-    statements = [view.statements for view in views]
     try:
-        session.run(join("\n", [*statements, script.grants(places, task.serving.readers)]))
+        session.run(join("\n", (view.statements for view in views)))
     except DatabaseError as error:
-        if error.code != "42P16":
+        if error.code != OTHER_COLUMNS:
             raise
         raise InputError(
-            f"The columns of {stable[0].place} never change, but the target's key has ({error})."
-            " Give the task another name, or `crossmine detach` this model first."
+            f"The columns of {objects.stable('scores')} never change, but the target's key has"
+            f" ({error}). Give the task another name, or `crossmine detach` this model first."
         ) from error
+    if task.serving.readers:
+        with blaming("[serving] readers"):
+            session.run(script.grants(places, task.serving.readers))
     session.run(registry.statement("serve"), task.name, version.version)
     return replace(version, view=registry.view_name(task.name))
 
 
-def tidy(registry: Registry, model: str) -> None:
+def settle(registry: Registry, version: Version) -> Version:
+    """What follows a promotion, outside its transaction: clear up, and refresh the stored scores."""
+    if version.view:
+        _tidy(registry, version)
+        stored.refresh(registry, version)
+    return version
+
+
+def _tidy(registry: Registry, version: Version) -> None:
     """Drop the views of versions no longer served. Those in use are left for the next time."""
+    model = version.task.name
     objects = Objects(registry.session, model)
-    versions = {objects.version_of(place) for place in objects.ours}
 
     def drop(number: int) -> None:
         places = [place for place in objects.ours if objects.version_of(place) == number]
         if registry.lock(model) != number and not objects.dependents(places):
             objects.drop(places)
 
-    for number in filter(None, versions if len(versions - {None}) > 1 else ()):
+    for number in set(filter(None, map(objects.version_of, objects.ours))) - {version.version}:
         with suppress(DatabaseError):
             patiently(registry.session, partial(drop, number), patience=0)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from crossmine.database.compose import Sql, commas, join, name, sql
 from crossmine.rules.english import English
 from crossmine.rules.version import Version
-from crossmine.serving import score_view
+from crossmine.serving import drift, score_view
 from crossmine.serving.indexes import Indexes
 from crossmine.serving.objects import Names, Place, marked
 from crossmine.serving.rule_view import RuleView
@@ -28,34 +27,41 @@ class View:
         return sql("{};\n{};", create, marked(sql("VIEW"), self.place, self.comment))
 
 
-def versioned_views(version: Version, names: Names, indexes: Indexes) -> Iterator[View]:
-    """The view of all rules, which alone reads the source tables, and a view for each rule."""
-    model, english, rules = (
-        version.model,
-        English(version.model.graph),
-        names.rules(version.version),
-    )
-    comment = f"which rules of {names.model}, version {version.version}, hold for each target"
-    yield View(
-        rules, RuleView(model, indexes).query(), comment, version.task.serving.rights != "owner"
-    )
-    for number, rule in enumerate(model.rules, 1):
-        query = score_view.covered(model, rules.sql, number)
-        yield View(names.rules(version.version, number), query, english.rule(rule))
-
-
-def stable_views(version: Version, names: Names) -> Iterator[View]:
-    """The views that keep their names and columns from one version to the next."""
-    parts = (version.model, names.rules(version.version).sql, version.version)
-    yield View(names.stable("scores"), score_view.scores(*parts), "a live score for each target")
-    yield View(
-        names.stable("reasons"), score_view.reasons(*parts), "each rule that holds for each target"
-    )
+def views(version: Version, names: Names, indexes: Indexes) -> list[View]:
+    """The stable views come last, so that their locks are held for the shortest time."""
+    model, number, rules = version.model, version.version, names.rules(version.version)
+    english, as_reader = English(model.graph), version.task.serving.rights != "owner"
+    every = f"which rules of {names.model}, version {number}, hold for each target"
+    return [
+        View(rules, RuleView(model, indexes).query(), every, as_reader),
+        *(
+            View(
+                names.rules(number, place),
+                score_view.covered(model, rules.sql, place),
+                english.rule(rule),
+            )
+            for place, rule in enumerate(model.rules, 1)
+        ),
+        View(
+            names.stable("scores"),
+            score_view.scores(model, rules.sql, number),
+            "a live score for each target",
+        ),
+        View(
+            names.stable("reasons"),
+            score_view.reasons(model, rules.sql, number),
+            "each rule that holds for each target",
+        ),
+        View(
+            names.stable("drift"),
+            drift.query(version, names),
+            "the rules and scores, at training and now",
+            as_reader,
+        ),
+    ]
 
 
 def grants(places: list[Place], roles: list[str]) -> Sql:
-    if not roles:
-        return sql("")
     readers, schemas = (
         commas(map(name, roles)),
         commas(map(name, sorted({p.schema for p in places}))),

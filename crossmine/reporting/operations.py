@@ -1,0 +1,88 @@
+"""Prints what the commands on stored models return."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from crossmine.reporting.console import say, table
+
+if TYPE_CHECKING:
+    from crossmine.reporting.difference import Difference, Rule
+    from crossmine.retraining.job import Run
+    from crossmine.serving.drift import Drift
+    from crossmine.serving.registry import Listing
+
+
+def models(found: list[Listing]) -> None:
+    if not found:
+        say("There are no models in this database.")
+        return
+    rows = [
+        (
+            m.name,
+            m.kind,
+            m.table,
+            "detached" if m.detached else m.current_version or "none",
+            m.latest_version,
+            m.rules,
+            f"{m.trained_at:%Y-%m-%d %H:%M}",
+        )
+        for m in found
+    ]
+    table([("name", "kind", "table", "served", "latest", "rules", "trained"), *rows])
+
+
+def runs(found: list[Run]) -> None:
+    if not found:
+        say("There are no models in this database.")
+    for run in found:
+        served = run.challenger if run.decision == "promoted" else run.champion
+        state = f", version {served} is served" if served and run.decision != "failed" else ""
+        say(f"{run.model}: {run.decision}{state}: {run.reason}", err=run.decision == "failed")
+
+
+def difference(found: Difference) -> None:
+    say(f"{found.name}, from version {found.old} to {found.new}", bold=True)
+    for key, (old, new) in found.settings.items():
+        say(f"  {key}: {_value(old)} -> {_value(new)}")
+    for sign, colour, rules in (("-", "red", found.removed), ("+", "green", found.added)):
+        for rule in rules:
+            say(f"{sign} {_rule(rule)}", colour=colour)
+    for before, after in found.kept:
+        changes = (
+            f"{k} {_value(v)} -> {_value(after[k])}"
+            for k, v in before.items()
+            if _value(v) != _value(after[k])
+        )
+        say(f"= {_rule(after)} ({', '.join(changes) or 'unchanged'})")
+
+
+def drift(found: Drift) -> None:
+    say(f"{found.name}, version {found.version}: at training, and now", bold=True)
+    rules = [
+        (f"rule {f.rule} {f.measure}", _value(f.at_training), _value(f.now))
+        for f in found.figures
+        if f.rule
+    ]
+    bins = [
+        (
+            f"scores from {_value(f.low) or 'the lowest'} to {_value(f.high) or 'the highest'}",
+            _value(f.at_training),
+            _value(f.now),
+        )
+        for f in found.figures
+        if not f.rule
+    ]
+    table([("", "training", "now"), *rules, *bins])
+    say(
+        f"Population stability index of the scores: {found.stability_index:.3f} (over 0.25 is a large shift)"
+    )
+
+
+def _rule(rule: Rule) -> str:
+    points = f"{rule['points']:+.2f} " if rule["points"] is not None else ""
+    return f"rule {rule['rule']}: {points}{rule['class'] or ''} if {rule['description']}"
+
+
+def _value(value: object) -> str:
+    return "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)

@@ -1,0 +1,70 @@
+"""The labelled rows that neither version is trained on, and each version's figures on them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from crossmine.database.compose import sql, statement
+from crossmine.learning.targets import Sampler
+from crossmine.rules.model import Model
+from crossmine.rules.version import Version
+from crossmine.serving.indexes import Indexes
+from crossmine.serving.trial import Trial
+
+MOST = 5_000
+
+
+class Judges:
+    """Construction sets the rows aside, so that the sampler no longer offers them."""
+
+    def __init__(self, sampler: Sampler, champion: Version) -> None:
+        self.session, self.sources = sampler.session, sampler.sources
+        session, history = self.session, champion.history
+        hashes = (np.frombuffer(h, ">i8").tolist() for h in (history.keys, history.labels))
+        session.run(statement("retraining.seen"), *hashes)
+        session.run(sql("ANALYZE crossmine_seen"))
+        [(self.unseen, self.relabelled)] = session.rows(
+            statement("retraining.count", rows=sampler.rows)
+        )
+        most = max(10, MOST // len(sampler.counts))
+        choose = statement(
+            "retraining.judges",
+            rows=sampler.rows,
+            group=sampler.group,
+            most=most,
+            salt=champion.version,
+        )
+        self.count = session.run(choose)
+        session.run(sql("ANALYZE crossmine_judge"))
+        self.classes = [
+            n
+            for (n,) in session.rows(
+                sql("SELECT count(*) FROM crossmine_judge GROUP BY {}", sampler.group)
+            )
+        ]
+
+    def chance(self, regression: bool) -> float:
+        """The AUC, or the correlation, that a model of noise reaches one time in forty."""
+        if regression:
+            return 2 / float(np.sqrt(self.count))
+        sizes = np.array(self.classes[: 1 if len(self.classes) == 2 else None])
+        variances = (self.count + 1) / (12 * sizes * (self.count - sizes))
+        return 0.5 + 2 * float(np.sqrt(variances.sum()) / len(sizes))
+
+    def figures(self, model: Model) -> dict[str, float]:
+        """From the model's own SQL, so that what is judged is what would be served."""
+        from crossmine.learning import metrics
+
+        trial = Trial(
+            self.session, model, Indexes(model.graph, self.sources.entries), sql("crossmine_judge")
+        )
+        if not model.classes:
+            return metrics.regression(*np.array(trial.rows(sql("sample.label, s.prediction"))).T)
+        columns = sql("sample.label, sample.weight, s.prediction, s.probabilities")
+        labels, weights, predictions, shares = zip(*trial.rows(columns), strict=True)
+        classes = list(dict.fromkeys([*model.classes, *labels]))
+        scores = np.array([[row.get(label, 0) for label in classes] for row in shares], float)
+        truth, predicted = (
+            np.array(list(map(classes.index, given))) for given in (labels, predictions)
+        )
+        return metrics.classification(truth, scores, predicted, np.array(weights))

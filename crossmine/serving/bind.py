@@ -1,0 +1,50 @@
+"""Finds a stored model's tables in today's catalog, and refuses if what it reads has changed."""
+
+from __future__ import annotations
+
+from crossmine.database.compose import name, sql, trusted
+from crossmine.database.session import Session, blaming
+from crossmine.errors import CrossMineError, InputError
+from crossmine.rules.version import Version
+from crossmine.schema.catalog import Catalog, Entry
+from crossmine.schema.graph import TEXTS, WHOLE_NUMBERS, Column
+
+
+def bind(session: Session, version: Version) -> dict[str, Entry]:
+    """The catalog's entry for each table that the version reads."""
+    graph, used = version.model.graph, version.model.columns()
+    subject = f"Version {version.version} of {version.task.name} reads"
+    places = {table: (graph.tables[table].schema, graph.tables[table].name) for table, _ in used}
+    try:
+        catalog = Catalog(session, name(*places[graph.target]))
+        entries = {table: catalog.find(name(*place), "table") for table, place in places.items()}
+    except InputError as error:
+        raise CrossMineError(f"{subject} a table that is gone. {error}") from error
+    catalog.describe(entries.values())
+    for table, column in sorted(used):
+        then, now = graph.tables[table].columns[column], entries[table].columns.get(column)
+        if not then.expression and not (now and _family(now) == _family(then)):
+            change = f"has changed from {then.type} to {now.type}" if now else "is gone"
+            raise CrossMineError(
+                f"{subject} {entries[table].qualified}.{column}, which {change}. Restore the"
+                " column, or run `crossmine train` for a model of the new schema."
+            )
+    for table, entry in entries.items():
+        expressions = [
+            graph.tables[table].filter,
+            *(c.expression for c in graph.tables[table].columns.values()),
+        ]
+        if table == graph.target and graph.label not in graph.tables[table].columns:
+            expressions.append(graph.label)
+        for expression in filter(None, expressions):
+            # Sent as a single statement, so that SQL from an imported file cannot hide a second.
+            with blaming(f"{subject} {entry.qualified} by {expression!r}"):
+                session.rows(sql("SELECT {} FROM {} LIMIT 0", trusted(expression), entry.sql))
+    return entries
+
+
+def _family(column: Column) -> str:
+    """Within one, the model's SQL means the same: an int may have become a bigint."""
+    if column.type in WHOLE_NUMBERS:
+        return "whole"
+    return "text" if column.type in TEXTS and column.type != "citext" else column.type

@@ -1,0 +1,76 @@
+"""How a model's rules and scores stand now against training time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from crossmine.database.compose import Sql, all_of, commas, literal, name, names, sql, statement
+from crossmine.errors import InputError
+from crossmine.rules import values
+from crossmine.rules.query import Row
+from crossmine.rules.version import Version
+from crossmine.serving.objects import Names
+from crossmine.serving.registry import Registry
+
+
+class Figure(Struct, frozen=True):
+    """A row of the drift view."""
+
+    measure: str  # "coverage" or "precision" of a rule; or "score", the share of targets in a bin.
+    rule: int | None
+    low: float | None
+    high: float | None
+    at_training: float
+    now: float | None
+
+
+class Drift(Struct, frozen=True):
+    name: str
+    version: int
+    stability_index: float  # Of the scores. Above 0.25 is commonly taken for a large shift.
+    figures: list[Figure]
+
+
+def query(version: Version, places: Names) -> Sql:
+    model, graph = version.model, version.model.graph
+    table = graph.tables[graph.target]
+    label = values.label(graph, regression=not model.classes)
+    classes = sql("ARRAY[{}]::text[]", commas(literal(rule.label) for rule in model.rules))
+    return statement(
+        "drift.view",
+        key=names(graph.key),
+        label=label,
+        target=name(table.schema, table.name),
+        outcome=sql("(t.prediction = ({})[r.rule])::int::float8", classes)
+        if model.classes
+        else sql("t.prediction"),
+        reasons=places.stable("reasons").sql,
+        same=all_of(Row(table, "t").same(column, name("r", column)) for column in graph.key),
+        scores=places.stable("scores").sql,
+        score=sql("probability" if model.classes else "prediction"),
+        edges=_array(version.history.scores),
+        shares=_array(version.history.shares),
+        coverages=_array(rule.coverage for rule in model.rules),
+        precisions=_array(rule.precision for rule in model.rules),
+    )
+
+
+def read(registry: Registry, model: str) -> Drift:
+    listing, session = registry.model(model), registry.session
+    if listing.current_version is None or listing.detached:
+        raise InputError(f"{model} is not being served. Run `crossmine promote {model}` first.")
+    view = Names(session.schema, model).stable("drift").sql
+    with session.transaction():
+        session.configure(jit="off")
+        rows = session.rows(sql("SELECT * FROM {} ORDER BY rule, measure, low NULLS FIRST", view))
+    figures = [Figure(*row) for row in rows]
+    shares = [(f.at_training + 1e-4, (f.now or 0) + 1e-4) for f in figures if f.measure == "score"]
+    index = sum((now - then) * math.log(now / then) for then, now in shares)
+    return Drift(model, listing.current_version, index, figures)
+
+
+def _array(numbers: Iterable[float]) -> Sql:
+    return sql("{}::float8[]", literal(f"{{{','.join(map(repr, numbers))}}}"))

@@ -1,0 +1,39 @@
+"""Runs a model's views on a few targets, without publishing anything."""
+
+from __future__ import annotations
+
+from itertools import count
+
+from crossmine.database.compose import Sql, sql
+from crossmine.database.session import Record, Session
+from crossmine.learning.targets import sampled
+from crossmine.rules.model import Model
+from crossmine.rules.query import Row
+from crossmine.serving import score_view
+from crossmine.serving.indexes import Indexes
+from crossmine.serving.rule_view import RuleView
+
+_numbers = count()
+
+
+class Trial:
+    """Temporary copies of the views, for the rows of `sample`: a query with key_0, key_1..."""
+
+    def __init__(self, session: Session, model: Model, indexes: Indexes, sample: Sql) -> None:
+        self.session, self.graph, self.sample = session, model.graph, sample
+        rules, self.scores = (sql("crossmine_trial_{}", next(_numbers)) for _ in range(2))
+
+        def only(target: Row) -> Sql:
+            return sql(
+                "EXISTS (SELECT FROM {} sample WHERE {})", sample, sampled(self.graph, target)
+            )
+
+        create = "CREATE TEMP VIEW {} AS {}"
+        session.run(sql(create, rules, RuleView(model, indexes, only).query()))
+        session.run(sql(create, self.scores, score_view.scores(model, rules, version=0)))
+
+    def rows(self, columns: Sql) -> list[Record]:
+        """Columns of `sample` and of its scores, `s`, in the order of its `id`."""
+        same = sampled(self.graph, Row(self.graph.tables[self.graph.target], "s"))
+        query = "SELECT {} FROM {} sample JOIN {} s ON {} ORDER BY sample.id"
+        return self.session.rows(sql(query, columns, self.sample, self.scores, same))

@@ -1,0 +1,24 @@
+-- name: view
+-- Each rule's coverage and precision, and the spread of scores: at training, and now.
+WITH labels AS MATERIALIZED (
+    SELECT {key}, {label} AS prediction FROM {target}
+), holding AS (
+    SELECT r.rule, count(*) / (SELECT count(*) FROM labels)::float8 AS coverage,
+           avg({outcome}) AS "precision"
+    FROM {reasons} r JOIN labels t ON {same}
+    GROUP BY r.rule
+), bins AS (
+    SELECT width_bucket({score}, {edges}) + 1 AS bin, count(*) / sum(count(*)) OVER ()::float8 AS share
+    FROM {scores}
+    GROUP BY 1
+)
+SELECT figure.measure, trained.rule::int, NULL::float8 AS low, NULL::float8 AS high,
+       figure.at_training, figure.now
+FROM unnest({coverages}, {precisions}) WITH ORDINALITY trained (coverage, "precision", rule)
+LEFT JOIN holding USING (rule),
+LATERAL (VALUES ('coverage', trained.coverage, coalesce(holding.coverage, 0)),
+                ('precision', trained.precision, holding.precision)) figure (measure, at_training, now)
+UNION ALL
+SELECT 'score', NULL, ({edges})[bin - 1], ({edges})[bin], trained.share, coalesce(bins.share, 0)
+FROM unnest({shares}) WITH ORDINALITY trained (share, bin)
+LEFT JOIN bins USING (bin);

@@ -1,0 +1,87 @@
+"""`init` drafts a task that trains, on schemas with and without keys."""
+
+import re
+import tomllib
+
+import pytest
+import random_schema
+from harness import accuracy, shop
+from oracle import Oracle
+
+import crossmine
+
+
+def init_and_train(db, tmp_path, table, label, **options):
+    (file := tmp_path / "task.toml").write_text(
+        text := crossmine.init(table, label, db.url, **options)
+    )
+    return text, crossmine.train(file, db.url)
+
+
+def test_joins_and_a_key_are_proposed_where_none_are_declared(db, tmp_path):
+    db.run(
+        shop(),
+        """
+        CREATE SCHEMA s;
+        CREATE TABLE s.customers AS TABLE customer;
+        CREATE TABLE s.purchases AS TABLE purchase;
+        CREATE TABLE s.areas AS SELECT 'a' || i AS code, i AS size FROM generate_series(0, 19) i;
+        CREATE TABLE s.notes AS SELECT 5000 + id AS customer_id FROM customer;
+        UPDATE s.customers SET region = 'a' || id % 20;
+    """,
+    )
+    text, version = init_and_train(db, tmp_path, "s.customers", "label")
+    task = tomllib.loads(text)
+    assert task["keys"] == {"s.customers": ["id"]}
+    assert {(j["table"], *j["columns"], j["references"]) for j in task["joins"]} == {
+        ("s.purchases", "customer_id", "s.customers"),
+        ("s.customers", "region", "s.areas"),
+    }
+    assert accuracy(db, version.task.name, "s.customers") == 1
+
+
+def test_a_view_of_snapshots_gets_its_key_join_and_cut_off(db, tmp_path):
+    db.run(
+        shop(),
+        """
+        ALTER TABLE purchase ADD paid date DEFAULT '2020-03-01', ADD made date DEFAULT '2020-01-01', ADD updated_at date;
+        CREATE VIEW churn AS SELECT id AS customer_id, day, label AS gone
+        FROM customer, unnest(ARRAY['2020-04-01', '2020-07-01']::date[]) day;
+    """,
+    )
+    text, version = init_and_train(db, tmp_path, "churn", "gone")
+    assert (version.task.as_of, version.task.times) == ("day", {"purchase": "made"})
+    assert version.model.graph.key == ("customer_id", "day")
+    assert "which can leak: customer" in text
+    assert version.model.rules
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_names_make_a_valid_file(db, tmp_path, seed):
+    settings = random_schema.create(db, seed)
+    _, version = init_and_train(db, tmp_path, settings["table"], settings["label"])
+    assert db.value(f"SELECT count(*) FROM {version.view}") == 60
+
+
+@pytest.mark.parametrize(
+    ("files", "table", "label", "as_of"),
+    [
+        ("pagila-*.sql", "customer", "active", "DATE '2022-05-28'"),
+        ("northwind.sql", "orders", "shipped_date > order_date + 7", None),
+        ("chinook.sql", "invoice", "total > 5", None),
+    ],
+)
+def test_public_sample_databases(db, data, tmp_path, files, table, label, as_of):
+    for file in sorted((data / "schemas").glob(files), reverse=True):
+        db.program("psql", input=re.sub(rb"ALTER .* OWNER TO .*", b"", file.read_bytes()))
+    text, version = init_and_train(db, tmp_path, table, label, as_of=as_of)
+    assert version.task.as_of
+    assert "# Joins" in text
+    oracle, key = Oracle(db, version.model.graph), ", ".join(version.model.graph.key)
+    if as_of is None:  # The oracle does not evaluate SQL.
+        rules = list(enumerate(version.model.rules, 1))
+        for *row, deciding in db.rows(f"SELECT {key}, rules FROM {version.view}"):
+            holding = [
+                n for n, rule in rules if all(oracle.holds(p, tuple(row)) for p in rule.predicates)
+            ]
+            assert deciding == holding[:1]
