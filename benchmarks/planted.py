@@ -60,7 +60,8 @@ def create(conninfo: str, schema: str, shape: Shape, indexes: bool = True) -> Pl
             )
             columns.append(f"floor(random() * 1000)::int AS x{i}")
         statements += [
-            f"CREATE TABLE r{table} AS SELECT id, {', '.join(columns)} FROM generate_series(1, {size}) id",
+            f"CREATE TABLE r{table} AS SELECT id, {', '.join(columns)} FROM generate_series(1,"
+            f" {size}) id",
             f"ALTER TABLE r{table} ADD PRIMARY KEY (id)",
         ]
     for child, parent in keys:

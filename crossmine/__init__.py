@@ -1,4 +1,4 @@
-"""CrossMine learns readable rules across the tables of a PostgreSQL database, and serves them as views."""
+"""Learns readable rules across the tables of a PostgreSQL database, and serves them as views."""
 
 from __future__ import annotations
 

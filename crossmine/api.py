@@ -112,7 +112,8 @@ def retrain(name: str | None = None, db: Database = None) -> list[Run]:
     if named_database(db) is None:
         raise InputError(
             "Retraining needs a database to be named, so that a job with a broken environment"
-            " cannot seem to succeed. Give --db (--db embedded for that server), or set CROSSMINE_DB."
+            " cannot seem to succeed. Give --db (--db embedded for that server), or set"
+            " CROSSMINE_DB."
         )
     with Session(db) as session:
         registry = Registry(session)

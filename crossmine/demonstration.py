@@ -44,7 +44,8 @@ class Demo:
 def run(db: Database) -> Demo:
     with Session(db) as session, tempfile.TemporaryDirectory() as temporary:
         comment = sql(
-            "SELECT coalesce(obj_description(oid, 'pg_namespace'), '') FROM pg_namespace WHERE nspname = $1"
+            "SELECT coalesce(obj_description(oid, 'pg_namespace'), '') FROM pg_namespace WHERE"
+            " nspname = $1"
         )
         if session.value(comment, SCHEMA) not in (None, NOTICE):
             raise InputError(f"Schema {SCHEMA} exists, and is not the demo's. Rename it.")
@@ -62,7 +63,10 @@ def run(db: Database) -> Demo:
             str(loaded.task).replace('"loan_default"', f'"{MODEL}"')
         )
         version, evaluation = api.train(task, db), api.evaluate(task, db)
-        query = "SELECT loan_id, prediction, round(probability::numeric, 3), rules FROM {} ORDER BY 1 LIMIT 6"
+        query = (
+            "SELECT loan_id, prediction, round(probability::numeric, 3), rules FROM {} ORDER"
+            " BY 1 LIMIT 6"
+        )
         rows = session.rows(sql(query, Sql(str(version.view))))
     program = sys.argv[0] if Path(sys.argv[0]).name == "crossmine" else "crossmine"
     named = ["--db", without_password(named)[0]] if db and (named := named_database(db)) else []

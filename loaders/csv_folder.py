@@ -64,7 +64,8 @@ def _table(sheet: Sheet, options: Options) -> NewTable:
     for header in sheet.cells.columns:
         if len((column := header.lower()).encode()) > 63 or column in SYSTEM_COLUMNS:
             raise InputError(
-                f"{sheet.file}, line {sheet.first_line - 1}: PostgreSQL allows no column named {header!r}. Shorten or change it."
+                f"{sheet.file}, line {sheet.first_line - 1}: PostgreSQL allows no column named"
+                f" {header!r}. Shorten or change it."
             )
         as_text = f"{table}.{column}" in map(str.lower, options.text)
         try:

@@ -27,7 +27,7 @@ TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?|\(?\d+ rows?( affected)?\)?", 
 
 @dataclass
 class Sheet:
-    """A file's cells, trimmed. Empty ones are missing. The index numbers the rows after the header."""
+    """A file's cells, trimmed. Empty ones are missing. The index counts rows from the header."""
 
     file: File
     cells: pd.DataFrame

@@ -72,7 +72,7 @@ class File:
 
 
 def find(path: Path) -> list[File]:
-    """The files in a folder or a zip, at any depth, or the one file named. Hidden ones are left out."""
+    """The files in a folder or a zip, at any depth and not hidden, or the one file named."""
     if path.is_dir():
         found = [_on_disk(p, p.relative_to(path)) for p in path.rglob("*") if p.is_file()]
     elif zipfile.is_zipfile(path):

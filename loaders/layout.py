@@ -88,7 +88,8 @@ def convert(layout: Layout, sheet: Sheet, options: Options, done: dict[str, NewT
         if not (header := next((headers[name] for name in names if name in headers), None)):
             raise InputError(
                 f"{sheet.file}, line {sheet.first_line - 1}: there is no column"
-                f" {' or '.join((column.name, *column.aliases))}. It has {', '.join(sheet.cells.columns)}."
+                f" {' or '.join((column.name, *column.aliases))}. It has"
+                f" {', '.join(sheet.cells.columns)}."
             )
         rows[column.name] = (column.read or READERS[column.type])(sheet, header, options)
         values, sources[column.name] = rows[column.name], header

@@ -1,4 +1,4 @@
-"""The mutagenesis data set, by Debnath et al. (1991) and Srinivasan, Muggleton, King and Sternberg."""
+"""The mutagenesis data, by Debnath et al. (1991) and Srinivasan, Muggleton, King and Sternberg."""
 
 from __future__ import annotations
 
@@ -128,7 +128,8 @@ def _from_prolog(files: list[File], options: Options) -> dict[str, pd.DataFrame]
             facts[fact.name if fact.name in SIGNATURES else "ring"].append(fact)
     if missing := [name for name in ("atm", "bond", "active") if not facts[name]]:
         raise InputError(
-            f"The Prolog files have no {missing[0]}(...) facts. Name the folder that holds them all."
+            f"The Prolog files have no {missing[0]}(...) facts. Name the folder that holds them"
+            " all."
         )
     atoms = {tuple(fact.arguments[:2]) for fact in facts["atm"]}
     molecules: dict[str, dict[str, str]] = {atom[0]: {} for atom in sorted(atoms)}

@@ -1,4 +1,4 @@
-"""Puts tables into a schema with COPY. Call it inside one transaction, so that a failure changes nothing."""
+"""Puts tables into a schema with COPY. Used in one transaction, a failure changes nothing."""
 
 from __future__ import annotations
 
@@ -95,7 +95,7 @@ class Store:
     def _clear(self, tables: list[NewTable]) -> set[str]:
         """Drop what the schema holds. Returns the tables that were emptied instead.
 
-        Those are the ones that views elsewhere read, such as a model's, if their columns stay the same.
+        That is done when views elsewhere read them, if their columns stay the same.
         """
         relations = self._relations()
         try:

@@ -1,4 +1,4 @@
-"""Invents a bank, and writes it as the eight files of the PKDD'99 data set. Nothing in it is real."""
+"""Invents a bank, and writes it as the eight files of the PKDD'99 data set."""
 
 from __future__ import annotations
 
@@ -68,7 +68,8 @@ class Bank:
         account = self.add("account", district, frequency, opened)
         shared = random.random() < 0.3
         for role in ("OWNER", "DISPONENT")[: 1 + shared]:
-            birth = f"{random.randint(35, 75)}{random.randint(1, 12) + random.choice((0, 50)):02}{random.randint(1, 28):02}"
+            month = random.randint(1, 12) + random.choice((0, 50))
+            birth = f"{random.randint(35, 75)}{month:02}{random.randint(1, 28):02}"
             disp = self.add("disp", self.add("client", birth, district), account, role)
             if role == "OWNER" and random.random() < 0.25:
                 issued = opened + timedelta(random.randrange(600))

@@ -100,7 +100,8 @@ def _how(table: Table) -> str:
 
 def _refuse_guesses(graph: Graph, found: list[Cut]) -> None:
     lines = [
-        f"    {toml(cut.table)} = false  # or {toml(str(table.clock))}, which hides {cut.hidden:.0%}"
+        f"    {toml(cut.table)} = false  # or {toml(str(table.clock))}, which hides"
+        f" {cut.hidden:.0%}"
         for cut in found
         if (table := graph.tables[cut.table]).inferred and (cut.hidden or 0) >= NEARLY_ALL
     ]

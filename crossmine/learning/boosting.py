@@ -1,4 +1,4 @@
-"""Boosting: each rule is grown on what the rules before it still get wrong, and gets a small step."""
+"""Boosting: each rule is grown on what the earlier ones get wrong, and takes a small step."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ SCALES = np.array([0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.4])
 class Path:
     """One run of boosting."""
 
-    base: Floats  # The points of each column when no rule holds.
+    base: Floats  # The points of each output when no rule holds.
     rounds: list[list[Fitted]]
     held_out: list[Floats]  # The held-out rows' points before each round, and after the last.
 
 
 class Boosting(ABC):
-    """Points have a row for each column (a class, or the one number) and a column for each target."""
+    """Points are indexed by output (a class, or a regression's one number), then by target."""
 
     def __init__(self, space: Space, targets: Targets, train: Mask, settings: Learning) -> None:
         self.space, self.targets, self.train, self.settings = space, targets, train, settings
@@ -44,7 +44,7 @@ class Boosting(ABC):
         self.grower = Grower(space, settings.max_predicates or MAX_PREDICATES, active)
         self.random = np.random.default_rng(settings.seed)
         classes = len(targets.classes)
-        self.columns = [1] if classes == 2 else list(range(classes or 1))
+        self.outputs = [1] if classes == 2 else list(range(classes or 1))
         self._leaders: dict[int, list[int]] = {}
 
     @abstractmethod
@@ -65,13 +65,13 @@ class Boosting(ABC):
 
     def fit(self, tick: Tick) -> Fit:
         """Choose the number of rules and their scale on held-out rows, then fit on all rows."""
-        most = rules_per_class(self.settings.max_rules or MAX_RULES, len(self.columns))
+        most = rules_per_class(self.settings.max_rules or MAX_RULES, len(self.outputs))
         held, rate = stratified(self.targets, self.train, 5) == 4, self.settings.learning_rate
         if self.train.sum() >= PLENTY:
             trial = self._boost(self.train & ~held, held, most, rate, tick)
             rounds, scale = self._choose(trial, held, doubt=0)
             path = self._boost(self.train, held, rounds, rate, tick, trial.rounds)
-        else:  # Half as many steps of twice the length show as much, and the rules are grown afresh.
+        else:  # Half as many steps of twice the length show as much. The rules are grown afresh.
             trial = self._boost(self.train & ~held, held, (most + 1) // 2, 2 * rate, tick)
             rounds, scale = self._choose(trial, held, doubt=1)
             path = self._boost(self.train, held, min(most, 2 * rounds), rate, tick)
@@ -85,20 +85,20 @@ class Boosting(ABC):
             points[rule.label] += rule.contribution()
         return points
 
-    def propose(self, column: int, gradient: Floats, rows: Mask) -> Fitted | None:
-        """The next rule for a column, as yet without points."""
+    def propose(self, output: int, gradient: Floats, rows: Mask) -> Fitted | None:
+        """The next rule for an output, as yet without points."""
         objective, leaders = self._objective(gradient * rows), self._leaders
-        # A threshold off the grid is worth its cost only now and then, and where the signal is clear.
-        clear = np.inf if column in leaders else CLEAR_GAIN * objective.min_gain
-        if column not in leaders:
-            leaders[column] = self.grower.survey(Scorer(self.space.pool, objective))
-        drawn = [id for id in leaders[column] if self.random.random() < FEATURE_SHARE]
+        # A threshold off the grid is worth its cost only now and then, and on a clear signal.
+        clear = np.inf if output in leaders else CLEAR_GAIN * objective.min_gain
+        if output not in leaders:
+            leaders[output] = self.grower.survey(Scorer(self.space.pool, objective))
+        drawn = [id for id in leaders[output] if self.random.random() < FEATURE_SHARE]
         grown = self.grower.grow(objective, drawn, clear) or self.grower.grow(
-            objective, leaders[column], clear
+            objective, leaders[output], clear
         )
         if not grown and self.grower.explore(objective):
             leaders.clear()
-        return Fitted(grown.simplified(self.train), column) if grown else None
+        return Fitted(grown.simplified(self.train), output) if grown else None
 
     def step(
         self, rule: Fitted, gradient: Floats, curvature: Floats, rows: Mask
@@ -130,7 +130,7 @@ class Boosting(ABC):
             proposed = (
                 again[number]
                 if again
-                else [self.propose(c, gradients[c], rows) for c in self.columns]
+                else [self.propose(c, gradients[c], rows) for c in self.outputs]
             )
             path.rounds.append([])
             for rule in filter(None, proposed):

@@ -82,7 +82,7 @@ class Propagator:
     def probe(
         self, path: Path, via: Lookups, link: Link, targets: int, most: int
     ) -> tuple[int, int]:
-        """The rows, up to `most`, that the first few targets are joined to, and those they may see."""
+        """How many rows, up to `most`, the first few targets join, and how many they may see."""
         scope, start, source = self.origin(path)
         query = Query(scope)
         visible = query.uncut(query.lookup(start, via), link)

@@ -47,11 +47,11 @@ class Regression(Boosting):
         base, rules = mean + base * deviation, [rule.scaled(deviation) for rule in rules]
         return Fit(tuple(base.tolist()), rules, self.points(base, rules)[0])
 
-    def propose(self, column: int, gradient: Floats, rows: Mask) -> Fitted | None:
-        """A plain rule, that rule with a line, or a line through all targets: whichever gains most."""
-        everywhere = Fitted(Grown((), np.ones(len(rows), bool)), column)
+    def propose(self, output: int, gradient: Floats, rows: Mask) -> Fitted | None:
+        """The best of a plain rule, that rule with a line, and a line through all targets."""
+        everywhere = Fitted(Grown((), np.ones(len(rows), bool)), output)
         options = []
-        if rule := super().propose(column, gradient, rows):
+        if rule := super().propose(output, gradient, rows):
             options += [(0.0, rule), (WORTHWHILE, self._with_line(rule, gradient, rows))]
         options.append((0.0, self._with_line(everywhere, gradient, rows)))
         noise = gradient[rows].var()

@@ -1,4 +1,4 @@
-"""The rule list: sequential covering for each class, and the most accurate rule that holds decides."""
+"""The rule list: sequential covering for each class; the most accurate rule that holds decides."""
 
 from __future__ import annotations
 

@@ -113,7 +113,7 @@ class Space:
         return (*path, admitted) if admitted else None
 
     def _names(self, relation: Relation) -> set[Field]:
-        """Looked-up columns that name a row, such as a customer's e-mail, and so repeat only as it does.
+        """Looked-up columns that merely name a row, such as a customer's e-mail.
 
         Below the target they are kept: there they say which products or words a target has.
         """

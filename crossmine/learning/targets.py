@@ -65,7 +65,7 @@ class Sampler:
         part: str | None = None,
         positive: str | None = None,
     ) -> None:
-        """`part` is the column or SQL that evaluation splits by. `positive` yields to the task's."""
+        """`part` is what evaluation splits by. `positive` yields to the task's."""
         self.session, self.sources, self.task, self.part = session, sources, task, part
         self.regression = task.model == "regression"
         self.group = sql("''::text" if self.regression else "label")
@@ -84,7 +84,7 @@ class Sampler:
         self.counts = tuple(counts[c] for c in self.classes) or (sum(counts.values()),)
 
     def sample(self, most: int) -> Targets:
-        """All targets if there are few. Otherwise common classes are thinned, and rare ones kept."""
+        """All targets if there are few. Otherwise the common classes are thinned."""
         counts = np.array(self.counts)
         rates = np.minimum(1, _quota(counts, most) / np.maximum(1, counts))
         key = commas(key_columns(self.sources))

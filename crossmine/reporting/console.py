@@ -49,7 +49,8 @@ def version(shown: Version) -> None:
         bold=True,
     )
     say(
-        f"Trained {shown.trained_at:%Y-%m-%d %H:%M %Z} on {counts.labelled:,} rows of {shown.task.table}{sample}."
+        f"Trained {shown.trained_at:%Y-%m-%d %H:%M %Z} on {counts.labelled:,} rows of"
+        f" {shown.task.table}{sample}."
     )
     if counts.unsettled:
         say(f"{counts.unsettled:,} rows within the horizon were left out.")
@@ -64,7 +65,8 @@ def version(shown: Version) -> None:
         say(f"Scores: SELECT * FROM {shown.view};", bold=True)
     else:
         say(
-            f"This version is not being served. To serve it: crossmine promote {shown.task.name} --version {shown.version}"
+            "This version is not being served. To serve it: crossmine promote"
+            f" {shown.task.name} --version {shown.version}"
         )
 
 
@@ -96,7 +98,10 @@ def _verdict(model: Model, english: English, rule: Rule) -> str:
     figures = f"({coverage}, precision {rule.precision:.1%})"
     if model.kind == "scorecard":
         return f"{rule.points:+.2f} for {rule.label}  {figures}"
-    return f"{rule.label}, with probability {rule.probabilities[model.classes.index(str(rule.label))]:.2f}  {figures}"
+    return (
+        f"{rule.label}, with probability"
+        f" {rule.probabilities[model.classes.index(str(rule.label))]:.2f}  {figures}"
+    )
 
 
 def _base(model: Model) -> str:

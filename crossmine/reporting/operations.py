@@ -75,7 +75,8 @@ def drift(found: Drift) -> None:
     ]
     table([("", "training", "now"), *rules, *bins])
     say(
-        f"Population stability index of the scores: {found.stability_index:.3f} (over 0.25 is a large shift)"
+        f"Population stability index of the scores: {found.stability_index:.3f} (over 0.25 is a"
+        " large shift)"
     )
 
 

@@ -110,7 +110,10 @@ class Job:
             "relabelled": judges.relabelled,
         }
         if judges.relabelled > limits.max_relabelled:
-            changed = f"{judges.relabelled:.0%} of the labels that version {champion.version} learned from have changed"
+            changed = (
+                f"{judges.relabelled:.0%} of the labels that version {champion.version} learned"
+                " from have changed"
+            )
             self._decide("rejected", f"{changed}. If that is intended, run `crossmine train`")
             return None
         if judges.count < limits.min_rows or (len(judges.classes) < 2 and not regression):

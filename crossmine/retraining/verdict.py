@@ -29,9 +29,15 @@ def objections(
         earlier = f", after earlier losses of {champion.history.debt:.3f}" * (
             champion.history.debt > 0
         )
-        yield f"its {measure} of {new[measure]:.3f} against {old[measure]:.3f}{earlier} is outside the margin of {limits.margin:g}"
+        yield (
+            f"its {measure} of {new[measure]:.3f} against {old[measure]:.3f}{earlier} is"
+            f" outside the margin of {limits.margin:g}"
+        )
     if new.get(skill, 0) <= chance:
-        yield f"its {skill} of {new.get(skill, 0):.3f} is no more than chance could give on so many rows, {chance:.3f}"
+        yield (
+            f"its {skill} of {new.get(skill, 0):.3f} is no more than chance could give on so"
+            f" many rows, {chance:.3f}"
+        )
     if len(champion.model.classes) == 2 and challenger.model.classes != champion.model.classes:
         yield "its classes differ, so `probability` would change its meaning"
     if (

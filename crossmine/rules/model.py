@@ -40,7 +40,7 @@ class Model(Struct, frozen=True, omit_defaults=True):
     costs: tuple[float, ...] = ()  # Of missing each class.
 
     def reported(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Of each target's probabilities, the one that the view reports. In a regression, its number."""
+        """What the view reports: one of each target's probabilities, or a regression's number."""
         if len(self.classes) <= 2:
             return scores[:, 1] if self.classes else scores
         return scores[np.arange(len(scores)), decide(scores, self.costs)]

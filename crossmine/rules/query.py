@@ -55,7 +55,7 @@ class Joined:
 
 
 class Scope:
-    """What all parts of a statement share: the target's cut-off, key and values, and the aliases."""
+    """What a statement's parts share: the target's cut-off, key and values, and the aliases."""
 
     def __init__(
         self, graph: Graph, cutoff: Sql | None, key: list[Sql], target: Callable[[str], Sql]

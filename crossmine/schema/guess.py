@@ -31,13 +31,16 @@ def repeated(
     """A value that keeps the columns from being a key of the table, if there is one."""
     if entry.is_unique(columns) and entry.required.issuperset(columns):
         return None
-    query = "SELECT ROW({0})::text FROM {1} GROUP BY {0} HAVING count(*) > 1 OR num_nulls({0}) > 0 LIMIT 1"
+    query = (
+        "SELECT ROW({0})::text FROM {1} GROUP BY {0} HAVING count(*) > 1 OR num_nulls({0}) > 0"
+        " LIMIT 1"
+    )
     value: str | None = session.value(sql(query, names(columns), _head(entry, columns, rows)))
     return value
 
 
 def key(session: Session, entry: Entry, rows: int | None = None) -> tuple[str, ...]:
-    """A column named as the table's identifier, or else its first few columns, if they are unique."""
+    """A column named as the table's identifier, or else its first few columns, if unique."""
     usable = [
         c for c, facts in entry.columns.items() if _family(facts) and c not in entry.unreadable
     ]
@@ -117,7 +120,7 @@ def _matches(child: Entry, parent: Entry) -> Iterator[tuple[int, tuple[str, ...]
 
 
 def _textual(entries: list[Entry]) -> Iterator[ForeignKey]:
-    """Any text column against any text key. Small integers are contained in each other by chance."""
+    """Any text column against any text key. Small integers would match by chance."""
     parents = [
         e for e in entries if len(e.key) == 1 and _family(e.columns[e.key[0]]) in ("text", "uuid")
     ]

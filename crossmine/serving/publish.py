@@ -1,4 +1,4 @@
-"""Makes a version the one that the views serve: in one transaction, and never keeping readers waiting."""
+"""Makes a version the one that the views serve, in one transaction that gives way to readers."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ def swap(registry: Registry, version: Version, entries: dict[str, Entry]) -> Ver
 
 
 def settle(registry: Registry, version: Version) -> Version:
-    """What follows a promotion, outside its transaction: clear up, and refresh the stored scores."""
+    """What follows a promotion, outside its transaction: clear up, and refresh stored scores."""
     if version.view:
         _tidy(registry, version)
         stored.refresh(registry, version)

@@ -31,7 +31,10 @@ def refresh(registry: Registry, version: Version) -> int | None:
         objects.claim(map(objects.stable, tables))
         for purpose, (columns, comment) in tables.items():
             if (place := objects.stable(purpose)) not in objects.ours:
-                create = "CREATE TABLE {0} AS {1} WITH NO DATA; ALTER TABLE {0} ADD PRIMARY KEY ({2}); {3}"
+                create = (
+                    "CREATE TABLE {0} AS {1} WITH NO DATA; ALTER TABLE {0} ADD PRIMARY KEY"
+                    " ({2}); {3}"
+                )
                 session.run(
                     sql(create, place.sql, live, columns, marked(sql("TABLE"), place, comment))
                 )
