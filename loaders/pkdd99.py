@@ -15,6 +15,7 @@ SHORT_FORMS = ("%y%m%d", "%Y%m%d", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y
 
 
 def date(sheet: Sheet, column: str, options: Options) -> pd.Series:
+    sheet.cells[column] = sheet.cells[column].str.removesuffix(".0")
     forms = (options.date_format,) if options.date_format else (*SHORT_FORMS, *dates.FORMS)
     if text(sheet, column, options).str.match(r"\d{6}\b").all():
         forms = SHORT_FORMS[:1]

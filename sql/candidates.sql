@@ -88,14 +88,22 @@ WHERE f.id >= $1;
 
 -- name: values
 -- Candidates for "has at least so many rows with this value", for the commonest values of a
--- column. Each value becomes a feature, numbered from $1. $2 is the empty set.
+-- column. Each value becomes a feature, numbered from $1. $2 is the empty set. Sets are built in
+-- blocks of 512 bits, so that the work for a row does not grow with the number of targets.
 WITH counted AS (
-    SELECT {column} AS value, id, count(*) AS n FROM {relation} r WHERE {wanted} GROUP BY 1, 2
-), sets AS (
-    SELECT value, level, count(*) AS support, bit_or(set_bit($2::varbit, {bit}, 1)) AS ids
+    SELECT {column} AS value, {bit} AS place, count(*) AS n
+    FROM {relation} r WHERE {wanted} GROUP BY 1, id
+), blocks AS (
+    SELECT value, level, place >> 9 AS block, count(*) AS support,
+           bit_or(set_bit(0::bit(512), place & 511, 1)) AS ids
     FROM counted JOIN unnest($3::int[]) level ON n >= level
+    GROUP BY value, level, block
+), sets AS (
+    SELECT value, level, sum(support) AS support,
+           bit_or(substring(substring($2::varbit FOR block << 9) || ids || $2 FOR length($2))) AS ids
+    FROM blocks
     GROUP BY value, level
-    HAVING count(*) >= $4
+    HAVING sum(support) >= $4
 ), kept AS (
     SELECT value, level, ids,
            $1::int + (dense_rank() OVER (ORDER BY commonness DESC, value))::int - 1 AS feature

@@ -1,5 +1,23 @@
--- The stable views. Each reads {rules}, a version's view with one boolean column for each rule.
--- OFFSET 0 keeps the planner from repeating a sum wherever its result is used.
+-- The views' queries. {rules} is a version's view with one boolean column for each rule, and the
+-- two blocks are parts of that. OFFSET 0 keeps the planner from working out an expression again
+-- wherever its result is used.
+
+-- name: lateral_block
+(
+        SELECT {summaries}
+        FROM (
+            SELECT {fields}
+            {rows}
+            OFFSET 0
+        ) AS each
+    ) AS {alias};
+
+-- name: grouped_block
+LEFT JOIN (
+    SELECT {summaries}
+    {rows}
+    GROUP BY {key}
+) AS {alias} ON {same};
 
 -- name: rule_list
 SELECT {key}, outcome.prediction, outcome.probability, outcome.probabilities,

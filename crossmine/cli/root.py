@@ -1,5 +1,8 @@
 """The `crossmine` group, to which the other modules add their commands."""
 
+import io
+import sys
+
 import click
 
 
@@ -10,3 +13,5 @@ def main() -> None:
 
     Start with `crossmine demo`.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names may be in a script that the locale lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")

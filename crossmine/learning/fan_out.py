@@ -39,7 +39,7 @@ class FanOut:
         if seen <= self.limit * probed and touched <= HIDDEN_ALLOWANCE * self.limit * probed:
             return hop
         # The history of a parent that the target itself names is too valuable to skip.
-        if not path and len(hop.via) == 1 and self.graph.tables[hop.link.table].clock:
+        if seen and not path and len(hop.via) == 1 and self.graph.tables[hop.link.table].clock:
             allowed = max(
                 self.limit / 2 * probed, seen * SHARED / sharing * (touched < PROBED_ROWS)
             )

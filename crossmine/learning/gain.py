@@ -78,13 +78,12 @@ class Scorer:
             )
         return None
 
-    def union(self, seed: Choice) -> Choice | None:
-        """The best set of values that lean as the value in `seed` does."""
+    def union(self, seed: Choice, values: Sequence[int]) -> Choice | None:
+        """The best set of those features' values that lean as the value in `seed` does."""
         has = seed.holds ^ seed.negated
         p, n = (int(side[has].sum()) for side in (self.objective.positive, self.objective.negative))
         lean = 1.0 if p * self.totals[1] > n * self.totals[0] else -1.0
-        family = _array(self.pool.entries[seed.feature].family)
-        for members, negated, gain, ids in self._ask("union", family, *self.planes, lean):
+        for members, negated, gain, ids in self._ask("union", _array(values), *self.planes, lean):
             holds = self.pool.layout.unpack(ids) ^ negated
             return Choice(members[0], ">", 1.0, negated, gain, holds, members)
         return None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossmine.learning.candidates import Choice
-from crossmine.learning.gain import Objective, Scorer
+from crossmine.learning.gain import LEADERS, Objective, Scorer
 from crossmine.learning.space import Space
 from crossmine.learning.targets import Mask
 from crossmine.rules.predicates import Field, Has, Lookups, Path, Test, narrowed
@@ -94,8 +94,10 @@ class Grower:
         if not (best := scorer.best(features)):
             return None
         rivals: list[Choice | None] = [best]
-        if len(self.pool.entries[best.feature].family) > 2:
-            rivals.append(scorer.union(best))
+        if len(family := self.pool.entries[best.feature].family) > LEADERS:
+            family = [id for id in features if self.pool.entries[id].family is family]
+        if len(family) > 2:
+            rivals.append(scorer.union(best, family))
         if best.gain > refine_above:
             rows = int(np.count_nonzero(scorer.objective.positive | scorer.objective.negative))
             dense = [id for id in features if self.pool.entries[id].dense]

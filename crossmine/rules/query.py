@@ -11,6 +11,8 @@ from crossmine.rules import values
 from crossmine.rules.predicates import Feature, Field, Has, Hop, Lookups, Test
 from crossmine.schema.graph import TIMES, Graph, Link, Table
 
+Namer = Callable[[Sql, Field], Sql]
+
 
 @dataclass(eq=False)
 class Row:
@@ -62,7 +64,7 @@ class Scope:
     ) -> None:
         self.graph, self.key, self.target = graph, key, target
         self.cutoff = values.Cutoff(graph, cutoff) if cutoff else None
-        self.aliases = {"t", "band"}
+        self.aliases = {"t", "band", "each"}
 
     @classmethod
     def of_target(cls, graph: Graph) -> tuple[Scope, Row]:
@@ -92,6 +94,7 @@ class Query:
         self.scope, self.graph = scope, scope.graph
         self.correlated = correlated  # Whether it runs once for each row of an outer query.
         self.joined: list[Joined] = []
+        self.after: list[Sql] = []  # FROM items that follow the joins.
         self.where: list[Sql] = []
         self._lookups: dict[tuple[Row, Link], Row] = {}
 
@@ -107,9 +110,7 @@ class Query:
             row = self._lookups[row, link]
         return row
 
-    def value(self, start: Row, of: Field | Test) -> Sql:
-        if isinstance(of, Test):
-            return values.indicator(self.condition(start, of))
+    def value(self, start: Row, of: Field) -> Sql:
         row, cutoff = self.lookup(start, of.via), self.scope.cutoff
         if of.column is None:
             return sql(
@@ -130,19 +131,29 @@ class Query:
         inner.hop(row, condition.hop)
         return sql("EXISTS (SELECT {})", inner.clauses())
 
-    def summary(self, start: Row, rows: list[Row], feature: Feature) -> Sql:
-        """A feature's aggregate, in a query that has followed its path without the tests."""
-        last = rows[-1] if rows else start
-        tests = [
-            self.condition(row, test)
-            for row, hop in zip(rows, feature.path, strict=True)
-            for test in hop.where
-            if isinstance(test, Test)
-        ]
-        value = self.value(last, feature.of) if feature.of else None
+    def summary(self, start: Row, rows: list[Row], feature: Feature, named: Namer) -> Sql:
+        """A feature's aggregate, in a query that has followed its path without the tests.
+
+        `named` is given the SQL of each field, and returns a name by which to refer to it.
+        """
+
+        def value(row: Row, of: Field | Test) -> Sql:
+            if isinstance(of, Test):
+                return values.indicator(passes(row, of))
+            return named(self.value(row, of), of)
+
+        def passes(row: Row, test: Test) -> Sql:
+            return values.compare(value(row, test.field), test.op, test.value)
+
+        last, hops = rows[-1] if rows else start, zip(rows, feature.path, strict=True)
+        tests = [passes(row, c) for row, hop in hops for c in hop.where if isinstance(c, Test)]
         clock = clock_of(self.graph, feature.path[-1].link) if feature.path else None
-        age = self.value(last, clock) if clock and feature.aggregate == "latest" else None
-        return values.aggregate(feature.aggregate, value, age, all_of(tests) if tests else None)
+        return values.aggregate(
+            feature.aggregate,
+            value(last, feature.of) if feature.of else None,
+            value(last, clock) if clock and feature.aggregate == "latest" else None,
+            all_of(tests) if tests else None,
+        )
 
     def clauses(self, start: Callable[[], Sql] | None = None, indent: LiteralString = " ") -> Sql:
         """FROM and WHERE. Without `start`, the first join becomes a condition on the outer row."""
@@ -156,6 +167,7 @@ class Query:
             kind = sql("LEFT JOIN" if item.outer else "JOIN")
             on = all_of(item.conditions)
             lines.append(sql("{}{} {} ON {}", item.before, kind, item.row.source(), on))
+        lines += self.after
         if where:
             lines.append(sql("WHERE {}", all_of(where)))
         return join(indent, lines)

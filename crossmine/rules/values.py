@@ -109,16 +109,14 @@ class Cutoff:
     def age(self, time: Sql, type: str, known_ahead: bool = False) -> Sql:
         """Days, or the task's own unit, until the cut-off. NULL unless the time precedes it."""
         cutoff = self.at(type)
+        known = [] if known_ahead else [sql("{} < {}", time, cutoff)]
         if type in TIMES:
-            known = sql("isfinite({}) AND isfinite({})", time, cutoff)
+            known.append(sql("isfinite({}) AND isfinite({})", time, cutoff))
             form = "({} - {})::float8" if type == "date" else "date_part('epoch', {} - {}) / 86400"
             age = sql(form, cutoff, time)
         else:
-            known = sql("true")
             age = sql("{} - {}", number(cutoff, str(self.type)), number(time, type))
-        if not known_ahead:
-            known = sql("{} < {} AND {}", time, cutoff, known)
-        return sql("CASE WHEN {} THEN {} END", known, age)
+        return sql("CASE WHEN {} THEN {} END", all_of(known), age)
 
     def less(self, age: float, type: str) -> Sql:
         """The time that has this age. Hours are added, since days depend on the time zone."""

@@ -10,10 +10,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from crossmine.database.compose import Sql, all_of, commas, join, literal, name, sql
+from crossmine.database.compose import Sql, all_of, commas, join, literal, name, sql, statement
 from crossmine.rules import values
 from crossmine.rules.model import Model, Rule, Term
-from crossmine.rules.predicates import Feature, Lookups, Path, Predicate, Test, untested
+from crossmine.rules.predicates import Feature, Field, Lookups, Path, Predicate, Test, untested
 from crossmine.rules.query import Query, Row, Scope
 from crossmine.serving.indexes import Indexes
 
@@ -77,7 +77,7 @@ class RuleView:
             via = feature.field.via if feature.field and not feature.path else ()
             if feature.path or via:
                 blocks.setdefault((untested(feature.path), via), []).append(feature)
-            elif feature.of:
+            elif isinstance(feature.of, Field):
                 self._values[feature] = Query(self.scope).value(self.target, feature.of)
         for (path, via), features in blocks.items():
             for start in range(0, len(features), MAX_BLOCK):
@@ -85,45 +85,63 @@ class RuleView:
 
     def _lateral(self, block: Block) -> Sql:
         query = Query(self.scope, correlated=True)
-        alias, columns = self._summaries(block, query, self.target)
-        select = join(",\n               ", columns)
-        rows = query.clauses(indent="\n        ")
-        return sql("(\n        SELECT {}\n        {}\n    ) AS {}", select, rows, name(alias))
+        alias, summaries, fields = self._summaries(block, query, self.target)
+        return statement(
+            "scores.lateral_block",
+            summaries=join(",\n               ", summaries),
+            fields=join(",\n                   ", fields),
+            rows=query.clauses(indent="\n            "),
+            alias=name(alias),
+        )
 
     def _grouped(self, block: Block) -> Sql:
         scope, target = Scope.of_target(self.graph)
         query = Query(scope)
-        alias, columns = self._summaries(block, query, target)
+        alias, summaries, fields = self._summaries(block, query, target)
+        if len(fields) < len(summaries):
+            each = "CROSS JOIN LATERAL (\n        SELECT {}\n        OFFSET 0\n    ) AS each"
+        else:  # Nothing would be worked out twice, so the planner may as well flatten it.
+            each = "CROSS JOIN LATERAL (\n        SELECT {}\n    ) AS each"
+        if fields:
+            query.after.append(sql(each, join(",\n               ", fields)))
         if self.only:
             query.where.append(self.only(target))
         key = [target.column(column) for column in self.graph.key]
         keys = [sql("{} AS key_{}", column, i) for i, column in enumerate(key)]
-        same = all_of(
-            self.target.same(column, name(alias, f"key_{i}"))
-            for i, column in enumerate(self.graph.key)
-        )
-        return sql(
-            "LEFT JOIN (\n    SELECT {}\n    {}\n    GROUP BY {}\n) AS {} ON {}",
-            join(",\n           ", [*keys, *columns]),
-            query.clauses(lambda: target.source(filtered=False), indent="\n    "),
-            commas(key),
-            name(alias),
-            same,
+        same = (self.target.same(c, name(alias, f"key_{i}")) for i, c in enumerate(self.graph.key))
+        return statement(
+            "scores.grouped_block",
+            summaries=join(",\n           ", [*keys, *summaries]),
+            rows=query.clauses(lambda: target.source(filtered=False), indent="\n    "),
+            key=commas(key),
+            alias=name(alias),
+            same=all_of(same),
         )
 
-    def _summaries(self, block: Block, query: Query, target: Row) -> tuple[str, list[Sql]]:
-        """The block's alias and its select list."""
+    def _summaries(
+        self, block: Block, query: Query, target: Row
+    ) -> tuple[str, list[Sql], list[Sql]]:
+        """The block's alias, its aggregates, and the fields of each row that they refer to."""
         rows: list[Row] = []
         for hop in block.path:
             rows.append(query.hop(rows[-1] if rows else target, hop))
         last = rows[-1] if rows else query.lookup(target, block.via)
         alias = self.scope.alias(f"of_{last.table.name}")
-        columns = []
+        fields: dict[Sql, str] = {}
+
+        def named(value: Sql, field: Field) -> Sql:
+            return name(
+                "each", fields.setdefault(value, _numbered(field.column or "row", len(fields) + 1))
+            )
+
+        summaries = []
         for number, feature in enumerate(block.features, 1):
             column = _column_name(feature, number)
-            columns.append(sql("{} AS {}", query.summary(target, rows, feature), name(column)))
+            summaries.append(
+                sql("{} AS {}", query.summary(target, rows, feature, named), name(column))
+            )
             self._values[feature] = values.over_no_rows(feature.aggregate, name(alias, column))
-        return alias, columns
+        return alias, summaries, [sql("{} AS {}", value, name(c)) for value, c in fields.items()]
 
     def _columns(self) -> Iterator[tuple[Sql, Sql]]:
         for number, rule in enumerate(self.model.rules, 1):
@@ -161,4 +179,8 @@ def _column_name(feature: Feature, number: int) -> str:
         else feature.aggregate
     )
     subject = (feature.field and feature.field.column) or "rows"
-    return f"{kind}_{subject.encode()[:40].decode(errors='ignore')}_{number}"
+    return _numbered(f"{kind}_{subject}", number)
+
+
+def _numbered(stem: str, number: int) -> str:
+    return f"{stem.encode()[:50].decode(errors='ignore')}_{number}"
