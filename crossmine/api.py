@@ -136,13 +136,15 @@ def rollback(name: str, db: Database = None, *, version: int | None = None) -> V
 def diff(
     name: str, db: Database = None, *, old: int | None = None, new: int | None = None
 ) -> Difference:
-    """By default `new` is the latest version, and `old` the one before it."""
+    """By default `new` is the latest version, and `old` the served one, or else the one before."""
     with Session(db) as session:
         registry = Registry(session)
-        after = registry.version(name, registry.model(name).latest_version if new is None else new)
-        return between(
-            registry.version(name, max(1, after.version - 1) if old is None else old), after
-        )
+        listing = registry.model(name)
+        after = registry.version(name, listing.latest_version if new is None else new)
+        if old is None:
+            earlier = (listing.current_version, listing.previous_version, after.version - 1)
+            old = next((number for number in earlier if number and number != after.version), 1)
+        return between(registry.version(name, old), after)
 
 
 def drift(name: str, db: Database = None) -> drifts.Drift:

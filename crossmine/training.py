@@ -65,7 +65,10 @@ def learn(sampler: Sampler) -> Version:
     notes = Notes(
         leaks, workspace.cuts, _skipped(sources, workspace), indexes.advice(model.features())
     )
-    history = History(*sampler.hashes(), sampler.fingerprint, *_distribution(model, targets, fit))
+    rates = dict(zip(targets.classes or [""], targets.rates, strict=True))
+    history = History(
+        *sampler.hashes(), rates, sampler.fingerprint, *_distribution(model, targets, fit)
+    )
     return Version(
         task, model, _figures(model, targets, fit), counts, notes, history, datetime.now(UTC)
     )

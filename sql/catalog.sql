@@ -25,7 +25,17 @@ WHERE k.contype = 'f';
 SELECT c.oid, obj_description(c.oid, 'pg_class'),
        has_schema_privilege(c.relnamespace, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT'),
        c.relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT') AS lockable,
-       c.relrowsecurity,
+       c.relrowsecurity OR c.relkind = 'v' AND EXISTS (
+           WITH RECURSIVE beneath AS (
+               SELECT c.oid
+               UNION
+               SELECT d.refobjid
+               FROM beneath JOIN pg_rewrite r ON r.ev_class = beneath.oid
+               JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+                               AND d.refclassid = 'pg_class'::regclass
+           )
+           SELECT FROM beneath JOIN pg_class t USING (oid) WHERE t.relrowsecurity
+       ) AS row_security,
        c.relkind IN ('r', 'm') AND pg_relation_size(c.oid) <= 16384 AND c.reltuples >= 0 AS tiny
 FROM pg_class c
 WHERE c.oid = ANY ($1::oid[]);

@@ -24,8 +24,14 @@ WITH added AS (
 SELECT version FROM added;
 
 -- name: version
+-- Going back to an old version must not bring back its access settings.
 SELECT jsonb_build_object(
-           'task', task, 'model', definition, 'figures', figures, 'counts', counts, 'notes', notes,
+           'task', task - 'serving' || (
+               SELECT jsonb_strip_nulls(jsonb_build_object('serving', v.task -> 'serving'))
+               FROM {schema}.model m JOIN {schema}.version v ON v.model = m.name
+               WHERE m.name = $1 AND v.version = greatest($2, m.newest_served)
+           ),
+           'model', definition, 'figures', figures, 'counts', counts, 'notes', notes,
            'history', history, 'trained_at', trained_at, 'version', version
        )::text
 FROM {schema}.version WHERE model = $1 AND version = $2;
@@ -45,8 +51,37 @@ ORDER BY m.name;
 -- name: serve
 UPDATE {schema}.model
 SET previous_version = CASE WHEN current_version = $2 THEN previous_version ELSE current_version END,
-    current_version = $2, detached = false
+    current_version = $2, newest_served = greatest(newest_served, $2), detached = false, grants = NULL
 WHERE name = $1;
+
+-- name: promotable
+SELECT max(version) FROM {schema}.version v
+WHERE model = $1 AND NOT EXISTS (
+    SELECT FROM {schema}.run WHERE model = $1 AND challenger = v.version AND decision = 'rejected'
+);
+
+-- name: detach
+-- Keeps who may read the views $2, as role names by schema. An empty name stands for PUBLIC.
+UPDATE {schema}.model
+SET detached = current_version IS NOT NULL,
+    grants = coalesce(grants, (
+        SELECT jsonb_agg(jsonb_build_array(n.nspname, coalesce(r.rolname, '')))
+        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
+        aclexplode(c.relacl) acl LEFT JOIN pg_roles r ON r.oid = acl.grantee
+        WHERE c.oid = ANY ($2::oid[]) AND acl.privilege_type = 'SELECT' AND acl.grantee <> c.relowner
+    ))
+WHERE name = $1;
+
+-- name: regrant
+-- The statements that restore those grants, for the roles that still exist.
+SELECT format('GRANT SELECT ON %I.%I TO %s', kept ->> 0, name, coalesce(quote_ident(rolname), 'PUBLIC'))
+FROM {schema}.model, jsonb_array_elements(grants) kept LEFT JOIN pg_roles ON rolname = kept ->> 1
+WHERE name = $1 AND (rolname IS NOT NULL OR kept ->> 1 = '');
+
+-- name: columns
+SELECT attname::text, format_type(atttypid, atttypmod)
+FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped
+ORDER BY attnum;
 
 -- name: start_run
 INSERT INTO {schema}.run (model, champion) VALUES ($1, $2) RETURNING id;
@@ -71,3 +106,15 @@ FROM pg_depend d LEFT JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AN
 WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = ANY ($1::oid[]) AND d.deptype = 'n'
   AND (r.oid IS NULL OR r.ev_class <> ALL ($1::oid[]))
 ORDER BY 1;
+
+-- name: guard
+-- The body of a DO block, with which an exported script refuses to replace others' views.
+DECLARE
+    taken text := (
+        SELECT min(place) FROM unnest(ARRAY[{places}]) place
+        WHERE to_regclass(place) IS NOT NULL
+          AND starts_with(obj_description(to_regclass(place), 'pg_class'), {mark}) IS NOT TRUE
+    );
+BEGIN
+    IF taken IS NOT NULL THEN RAISE '% exists, and was not made by CrossMine', taken; END IF;
+END

@@ -6,20 +6,23 @@ CREATE TEMP TABLE crossmine_seen ON COMMIT DROP AS
 SELECT * FROM unnest($1::int8[], $2::int8[]) seen (key_hash, label_hash);
 
 -- name: count
-SELECT count(*) FILTER (WHERE seen.key_hash IS NULL),
+-- A row is new if that version did not see it, though its sample would have taken it. Old rows that
+-- were merely not sampled must not judge: they would be of the common classes only.
+SELECT count(*) FILTER (WHERE seen.key_hash IS NULL AND draw < {rate}),
        coalesce(avg((seen.label_hash <> r.label_hash)::int), 0)::float8 AS relabelled
 FROM {rows} r LEFT JOIN crossmine_seen seen USING (key_hash);
 
 -- name: judges
--- Of each class's unseen rows, half judge and half are left for the challenger to learn from.
+-- Of each class's new rows, half judge and half are left for the challenger to learn from.
 CREATE TEMP TABLE crossmine_judge ON COMMIT DROP AS
 SELECT row_number() OVER (ORDER BY key_hash) AS id, *,
-       total / least(ceil(total / 2.0), {most})::float8 AS weight
+       total / least(ceil(total / 2.0), {most})::float8 / {rate} AS weight
 FROM (
     SELECT r.*, count(*) OVER (PARTITION BY {group}) AS total,
            row_number() OVER (PARTITION BY {group} ORDER BY hashint8extended(key_hash, {salt})) AS place
     FROM {rows} r
-    WHERE NOT EXISTS (SELECT FROM crossmine_seen seen WHERE seen.key_hash = r.key_hash)
+    WHERE draw < {rate}
+      AND NOT EXISTS (SELECT FROM crossmine_seen seen WHERE seen.key_hash = r.key_hash)
 ) unseen
 WHERE place <= least(ceil(total / 2.0), {most});
 

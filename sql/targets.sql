@@ -6,17 +6,16 @@ SELECT {group}::text, count(*), sum(hashint8extended(key_hash, label_hash))
 FROM {rows} r
 GROUP BY 1 LIMIT {most};
 
+-- name: draw
+-- A uniform number that depends only on the key and the seed.
+(hashint8extended({key_hash}, {seed}) & 4294967295) / 4294967296::float8 AS draw
+
 -- name: sample
--- `draw` is a uniform number that depends only on the key and the seed. Dividing by the class's
--- rate keeps it uniform within the sample, so every prefix of the IDs is a fair sample too.
+-- Dividing by the class's rate keeps `draw` uniform, so every prefix of the IDs is a fair sample too.
 CREATE TEMP TABLE crossmine_target ON COMMIT DROP AS
-SELECT (row_number() OVER (ORDER BY draw / rate, {key}))::int - 1 AS id, *
-FROM (
-    SELECT r.*, {class} AS class, ({rates})[{class}] AS rate,
-           (hashint8extended(key_hash, {seed}) & 4294967295) / 4294967296::float8 AS draw
-    FROM {rows} r
-) classed
-WHERE draw < rate;
+SELECT (row_number() OVER (ORDER BY draw / {rate}, {key}))::int - 1 AS id, *, {class} AS class
+FROM {rows} r
+WHERE draw < {rate};
 
 -- name: describe
 -- Folds and groups are returned as ranks: the learner needs to tell them apart, and no more.

@@ -45,6 +45,20 @@ CASES = {
         "CREATE VIEW v AS SELECT id, status = 'B' AS lost, status || '!' AS shout FROM loan",
         VIEW_KEY | {"table": "v", "label": "lost"},
     ),
+    "a key tested for NULL": (
+        "ALTER TABLE loan ADD why text REFERENCES grade; UPDATE loan SET why = nullif(status, 'A'), status = NULL",
+        {"label": "why IS NOT NULL"},
+    ),
+    "an outer join in a target view": (
+        """CREATE TABLE loss (id serial PRIMARY KEY, loan_id int UNIQUE REFERENCES loan);
+           INSERT INTO loss (loan_id) SELECT id FROM loan WHERE status = 'B'; UPDATE loan SET status = NULL;
+           CREATE VIEW v AS SELECT l.id, b.id IS NOT NULL AS lost FROM loan l LEFT JOIN loss b ON b.loan_id = l.id""",
+        VIEW_KEY | {"table": "v", "label": "lost"},
+    ),
+    "a union in a target view": (
+        "CREATE VIEW v AS SELECT id, true AS lost FROM loan WHERE status = 'B' UNION ALL SELECT id, false FROM loan WHERE status = 'A'",
+        VIEW_KEY | {"table": "v", "label": "lost"},
+    ),
     "a subquery": (
         "CREATE TABLE loss (loan_id int REFERENCES loan); INSERT INTO loss SELECT id FROM loan WHERE status = 'B'",
         {"label": "EXISTS (SELECT FROM loss WHERE loan_id = loan.id)", "ignore": ["loan.status"]},
@@ -69,6 +83,26 @@ def test_a_views_other_columns_stay_usable(db):
     )
     assert "top" in version.rules()[0]["description"]
     assert "label" in version.notes.skipped["v.copy"]
+
+
+def test_a_target_views_features_are_not_tied_to_the_label_by_its_key(db):
+    db.run(
+        shop(),
+        """
+        CREATE TABLE gone AS SELECT id FROM customer WHERE label;
+        CREATE VIEW v AS SELECT c.id, g.id IS NOT NULL AS label, (SELECT max(amount) FROM purchase WHERE customer_id = c.id) AS top
+        FROM customer c LEFT JOIN gone g USING (id);
+    """,
+    )
+    assert "top" in db.train(table="v", keys={"v": ["id"]}).rules()[0]["description"]
+
+
+def test_a_copy_of_a_regressions_label_is_called_a_likely_leak(db):
+    db.run(
+        shop(), "ALTER TABLE customer ADD spend float8; UPDATE customer SET spend = age * 1.2 + 5"
+    )
+    [leak] = db.train(label="spend", model="regression").notes.leaks
+    assert leak.startswith('"age"')
 
 
 def test_a_predicate_that_decides_the_label_is_called_a_likely_leak(db):

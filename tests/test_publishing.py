@@ -308,8 +308,39 @@ def test_a_reader_needs_their_own_rights_unless_the_task_lends_the_owners(db, ro
     db.train(serving={"readers": [name], "rights": "owner"})
     assert reader.rows(SCORES) == db.rows(SCORES)
     db.train()
+    crossmine.rollback("m", db.url)  # To the rules of that version, not to its rights.
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         reader.rows(SCORES)
+
+
+def test_grants_and_stored_scores_survive_a_detach_that_widens_the_key(db, role):
+    name, reader = role()
+    db.run(shop())
+    db.train(serving={"store": True, "rights": "owner"})
+    db.run(
+        f"GRANT USAGE ON SCHEMA crossmine_scores TO {name}; GRANT SELECT ON crossmine_scores.m TO {name}"
+    )
+    crossmine.detach("m", db.url)
+    db.run(
+        "ALTER TABLE customer ALTER id TYPE bigint; INSERT INTO customer (id) VALUES (3000000000)"
+    )
+    crossmine.promote("m", db.url)
+    assert len(reader.rows(SCORES)) == db.value("SELECT count(*) FROM crossmine_stored.m") == 401
+
+
+def test_row_level_security_is_seen_under_a_view_and_when_it_comes_later(db):
+    db.run(shop(), "CREATE VIEW v WITH (security_invoker) AS TABLE customer")
+    settings = {"table": "v", "keys": {"v": ["id"]}, "serving": {"store": True}}
+    db.train(**settings)
+    db.run("ALTER TABLE customer ENABLE ROW LEVEL SECURITY")
+    assert "public.v has row-level security" in crossmine.retrain("m", db.url)[0].reason
+
+
+def test_exported_sql_replaces_only_our_views(two):
+    script = crossmine.export("m", two.url, sql=True)
+    two.run(script, "COMMENT ON VIEW crossmine_scores.m IS 'mine'")
+    with pytest.raises(psycopg.errors.RaiseException, match="not made by CrossMine"):
+        two.run(script)
 
 
 def test_row_level_security_needs_a_choice(db, role):

@@ -81,10 +81,9 @@ def test_too_few_new_rows_cannot_judge(db):
             "UPDATE purchase SET amount = 999 - amount WHERE customer_id <= 400",
             "outside the margin",
         ),
-        (
-            "TRUNCATE purchase; UPDATE customer SET region = 'x' WHERE label AND id % 4 > 0",
-            "has 0 rows",
-        ),
+        ("UPDATE customer SET label = NOT label WHERE id > 400", "run against the old"),
+        ("TRUNCATE purchase", "public.purchase has no rows"),
+        ("DELETE FROM purchase WHERE id > 20", "customer > purchase has 20 rows"),
     ],
 )
 def test_a_challenger_from_damaged_data_is_turned_down(night, damage, reason):
@@ -99,6 +98,33 @@ def test_a_challenger_trained_on_corrupted_labels_is_turned_down(db):
     db.train(retraining={"max_relabelled": 1})
     db.run("UPDATE customer SET label = NOT label", shop(200, first=401))
     assert "outside the margin" in retrain(db).reason
+
+
+def test_incomplete_data_is_not_stored_and_is_judged_again_when_whole(night):
+    night.train(serving={"store": True}, where="id <= 400 OR age > 0 AND id > 600")
+    stored = night.rows("TABLE crossmine_stored.m ORDER BY id")
+    night.run(
+        shop(200, first=601),
+        "CREATE TABLE copy AS TABLE purchase; DELETE FROM purchase WHERE id > 20",
+    )
+    assert retrain(night).decision == "rejected"
+    assert night.rows("TABLE crossmine_stored.m ORDER BY id") == stored
+    night.run("INSERT INTO purchase SELECT * FROM copy WHERE id > 20")
+    assert retrain(night).decision == "promoted"
+
+
+def test_old_rows_that_were_not_sampled_do_not_judge(db):
+    db.run(shop(3_000))
+    db.train(learning={"max_targets": 1_800})
+    db.run(shop(9, first=3_001))
+    assert retrain(db).counts["unseen"] <= 9
+
+
+def test_promote_passes_over_a_rejected_challenger(night):
+    night.train(publish=False)
+    night.run("UPDATE customer SET label = random() < 0.3 WHERE id > 400")
+    assert retrain(night).challenger == 3
+    assert crossmine.promote("m", night.url).version == 2
 
 
 def test_floors_hold_even_against_a_poor_champion(db):

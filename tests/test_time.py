@@ -187,13 +187,20 @@ def test_a_long_shared_history_is_read_through_a_window(db):
 
 
 def test_the_horizon_leaves_out_unsettled_targets_and_a_gap(db):
-    db.run(DATES)
+    db.run(DATES, "INSERT INTO visit (at) SELECT max(applied) FROM customer")
     assert db.train(as_of="applied", horizon=30).counts.unsettled == 60
     evaluation = db.evaluate(as_of="applied", horizon=30, evaluation={"latest": 0.5})
     assert evaluation.tested == 170
     assert "gap of 30" in evaluation.method
     with pytest.raises(InputError, match="no rows to train"):
         db.evaluate(as_of="applied", horizon=70, evaluation={"latest": 0.6})
+
+
+def test_a_snapshot_for_today_does_not_settle_older_ones(db):
+    db.run(DATES)
+    unsettled = db.train(as_of="applied", horizon=30).counts.unsettled
+    db.run("INSERT INTO customer VALUES (999, current_date)")
+    assert db.train(as_of="applied", horizon=30).counts.unsettled == unsettled
 
 
 def test_a_cut_off_that_depends_on_the_readers_zone_is_refused(db):

@@ -52,7 +52,9 @@ def retrain(name: str | None, every: bool, db: str | None) -> Output:
 
 @command(main)
 @name
-@click.option("--version", type=int, help="By default the latest, or the one that was detached.")
+@click.option(
+    "--version", type=int, help="By default the detached one, or the latest not rejected."
+)
 def promote(name: str, version: int | None, db: str | None) -> Output:
     """Serve a stored version."""
     return _serving(crossmine.promote(name, db, version=version))
@@ -71,7 +73,7 @@ def rollback(name: str, version: int | None, db: str | None) -> Output:
 @click.argument("old", type=int, required=False)
 @click.argument("new", type=int, required=False)
 def diff(name: str, old: int | None, new: int | None, db: str | None) -> Output:
-    """Compare two versions. By default NEW is the latest, and OLD the one before it."""
+    """Compare two versions. By default NEW is the latest, and OLD the one being served."""
     from crossmine.reporting import operations
 
     found = crossmine.diff(name, db, old=old, new=new)

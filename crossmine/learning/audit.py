@@ -12,7 +12,7 @@ from crossmine.learning.grower import Grower
 from crossmine.learning.space import Space
 from crossmine.learning.targets import Targets
 from crossmine.rules.english import English
-from crossmine.rules.predicates import Lookups, Path
+from crossmine.rules.predicates import Feature, Lookups, Path
 from crossmine.rules.version import Cut
 from crossmine.schema.graph import Graph, Link, Table
 from crossmine.schema.times import toml
@@ -54,8 +54,13 @@ def cuts(space: Space, reached: list[str]) -> list[Cut]:
 def leaks(space: Space, targets: Targets) -> list[str]:
     """Predicates that all but decide a class by themselves."""
     english, found = English(space.graph), []
+    if not targets.classes:
+        return [
+            f'"{english.feature(feature)}" all but equals the label, scale apart'
+            for feature in _copies(space, targets)
+        ]
     labels = [1] if len(targets.classes) == 2 else np.argsort(targets.counts)[::-1][:5].tolist()
-    for label in labels if targets.classes else ():
+    for label in labels:
         members = targets.labels == label
         if (rarer := min(members.sum(), (~members).sum())) < 5:
             continue
@@ -68,6 +73,21 @@ def leaks(space: Space, targets: Targets) -> list[str]:
                 f" {len(targets):,} targets"
             )
     return found
+
+
+def _copies(space: Space, targets: Targets) -> Iterator[Feature]:
+    """A value of the target that a regression's label follows almost exactly."""
+    own = [id for id in space.base if not space.pool.entries[id].feature.path]
+    everyone = np.ones(len(targets), bool)
+    if len(targets) >= 20 and (
+        best := space.pool.best_line(own, targets.numbers - targets.numbers.mean(), everyone)
+    ):
+        feature, numbers = best
+        if (
+            not np.isnan(numbers).any()
+            and np.corrcoef(numbers, targets.numbers)[0, 1] ** 2 > 1 - DECISIVE**2
+        ):
+            yield space.pool.entries[feature].feature
 
 
 def _arrivals(space: Space) -> Iterator[tuple[Path, Lookups, Link]]:

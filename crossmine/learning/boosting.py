@@ -19,10 +19,11 @@ WEIGHT_BITS = 2
 SURVEY_EVERY = 4  # Rounds. In between, rules are grown from the last survey's leaders.
 FEATURE_SHARE = 0.5  # Of those leaders, drawn anew for each rule, which makes the rules differ.
 PRIOR = 3.0  # The gradient that a rule must cover before it counts for much.
-MIN_GAIN = 0.5  # In units of the gain of a random predicate.
-CLEAR_GAIN = 30  # Minimum gains.
+MIN_GAIN = 0.25  # In units of the gain of a random predicate.
+CLEAR_GAIN = 60  # Minimum gains.
 MAX_STEP = 4.0
 PLENTY = 2_500  # With fewer training rows than this, held-out rows are missed, and judge poorly.
+ENOUGH_TO_GIVE_UP = 30  # Held-out rows, for finding that no rule is worth having.
 SCALES = np.array([0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.4])
 
 
@@ -170,7 +171,7 @@ class Boosting(ABC):
             best = (losses.sum(axis=1) + 5 * np.log(SCALES) ** 2).argmin()
             tried.append((int(rounds), float(SCALES[best]), losses[best]))
         *_, least = min(tried, key=lambda entry: entry[2].sum())
-        if least is tried[0][2]:
+        if least is tried[0][2] and held.sum() >= ENOUGH_TO_GIVE_UP:
             return 0, 1.0
         return next(
             (rounds, scale)

@@ -14,7 +14,7 @@ from crossmine.database.session import Session
 from crossmine.learning.bits import Bits, BitsDumper, Layout
 from crossmine.learning.features import Measure, Plan, Summary
 from crossmine.learning.propagation import Relation
-from crossmine.learning.targets import Mask
+from crossmine.learning.targets import Floats, Mask
 from crossmine.rules import values
 from crossmine.rules.predicates import Feature, Field, Operator, Path, Predicate, Test, narrowed
 
@@ -90,6 +90,17 @@ class Pool:
         """The targets on one side of any cut, on the grid or not."""
         [(sides,)] = self.session.rows(statement("candidates.sides"), feature, cut, prepare=True)
         return np.equal(np.frombuffer(sides.encode(), np.uint8), ord(op))
+
+    def best_line(
+        self, features: list[int], residuals: Floats, rows: Mask
+    ) -> tuple[int, Floats] | None:
+        """The feature that best follows the residuals of `rows`, and its value for every target."""
+        if not np.ptp(residuals[rows]):
+            return None
+        levels = 128 + residuals / np.abs(residuals[rows]).max() * 127
+        sent = np.where(rows, levels.round(), 0).astype(np.uint8).tobytes()
+        found = self.session.rows(statement("gain.line"), features, sent, prepare=True)
+        return next(((feature, np.array(numbers, float)) for feature, numbers in found), None)
 
     def predicates(self, choices: Sequence[Choice]) -> list[Predicate]:
         """The choices as data, each threshold moved to the roundest number in its gap."""

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from crossmine.database.compose import statement
 from crossmine.learning.boosting import Boosting
 from crossmine.learning.fit import Fit, Fitted, Line
 from crossmine.learning.grower import Grown
@@ -18,6 +17,7 @@ LINEAR_FEATURES = (
 )
 MAX_OWN = 40
 WORTHWHILE = 6.0  # The gain that a term must add to a rule, in units of a random feature's.
+FLATTERY = 3.0  # What the search gains by chance with each predicate, in the same units.
 MIN_ROWS = 20  # To fit a line to.
 
 
@@ -59,9 +59,9 @@ class Regression(Boosting):
         def gain(price: float, option: Fitted) -> float:
             stepped, shift = self.step(option, gradient, np.ones_like(gradient), rows)
             left = gradient - shift - stepped.contribution()
-            # The search flatters a rule more with each predicate that it picks.
             return float(
-                (gradient**2 - left**2)[rows].sum() - noise * (price + 3 * len(option.rule.choices))
+                (gradient**2 - left**2)[rows].sum()
+                - noise * (price + FLATTERY * len(option.rule.choices))
             )
 
         ranked = [(gain(price, option), option) for price, option in options if option]
@@ -82,19 +82,13 @@ class Regression(Boosting):
     def _with_line(self, rule: Fitted, gradient: Floats, rows: Mask) -> Fitted | None:
         """The rule with the feature that best follows the gradient inside it, as chosen by SQL."""
         pool, inside = self.space.pool, rows & rule.rule.holds
-        if inside.sum() < MIN_ROWS or not np.ptp(gradient[inside]):
-            return None
         own = [id for id in self.space.base[:MAX_OWN] if not pool.entries[id].feature.path]
         features = own + self._leaders.get(rule.label, [])[:LINEAR_FEATURES]
-        levels = 128 + gradient / np.abs(gradient[inside]).max() * 127
-        residuals = np.where(inside, levels.round(), 0).astype(np.uint8).tobytes()
-        for feature, numbers in pool.session.rows(
-            statement("gain.line"), features, residuals, prepare=True
-        ):
-            values = np.array(numbers, float)
-            # Lines are straight only within what was seen. Unknown values count as typical ones.
-            seen = values[self.train & rule.rule.holds]
-            centre, low, high = (float(f(seen)) for f in (np.nanmean, np.nanmin, np.nanmax))
-            values = np.nan_to_num(values, nan=centre).clip(low, high) - centre
-            return replace(rule, line=Line(feature, centre, low, high, values))
-        return None
+        if inside.sum() < MIN_ROWS or not (best := pool.best_line(features, gradient, inside)):
+            return None
+        feature, values = best
+        # Lines are straight only within what was seen. Unknown values count as typical ones.
+        seen = values[self.train & rule.rule.holds]
+        centre, low, high = (float(f(seen)) for f in (np.nanmean, np.nanmin, np.nanmax))
+        values = np.nan_to_num(values, nan=centre).clip(low, high) - centre
+        return replace(rule, line=Line(feature, centre, low, high, values))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossmine.database.compose import Sql, all_of, commas, literal, name, sql, statement, trusted
-from crossmine.database.session import Session, blaming
+from crossmine.database.session import Record, Session, blaming
 from crossmine.errors import InputError
 from crossmine.rules import values
 from crossmine.rules.query import Row
@@ -33,6 +33,7 @@ class Targets:
     numbers: Floats  # A regression's labels.
     weights: Floats  # How many labelled targets each one stands for.
     parts: Floats  # For evaluation: its fold, group or time.
+    rates: tuple[float, ...]  # The chance that a target of each class had of being sampled.
     unsettled: int  # Labelled targets left out because of the horizon.
 
     def __len__(self) -> int:
@@ -88,14 +89,8 @@ class Sampler:
         counts = np.array(self.counts)
         rates = np.minimum(1, _quota(counts, most) / np.maximum(1, counts))
         key = commas(key_columns(self.sources))
-        place = sql("array_position(ARRAY[{}], label)", commas(map(literal, self.classes)))
-        parts: dict[str, Sql | int] = {
-            "rows": self.rows,
-            "seed": self.task.learning.seed,
-            "key": key,
-            "class": sql("1") if self.regression else place,
-            "rates": sql("ARRAY[{}]", commas(literal(float(rate)) for rate in rates)),
-        }
+        parts = self.rates(dict(zip(self.classes or [""], rates.tolist(), strict=True)))
+        parts |= {"rows": self.rows, "key": key}
         self.session.run(statement("targets.sample", **parts))
         self.session.run(sql("ANALYZE crossmine_target (id, {})", key))
         numbers = sql("array_agg(label ORDER BY id)" if self.regression else "NULL")
@@ -104,7 +99,22 @@ class Sampler:
         labels = np.array(classes, dtype=np.intp) - 1
         weights = (counts / np.maximum(1, np.bincount(labels, minlength=len(counts))))[labels]
         numbers_, parts_ = np.array(numbers_ or (), float), np.array(parts_, float)
-        return Targets(self.classes, self.counts, labels, numbers_, weights, parts_, self.unsettled)
+        return Targets(
+            self.classes,
+            self.counts,
+            labels,
+            numbers_,
+            weights,
+            parts_,
+            tuple(rates.tolist()),
+            self.unsettled,
+        )
+
+    def rates(self, rates: dict[str, float]) -> dict[str, Sql]:
+        """SQL for a row's class's place among `rates`, and for its rate. Other classes have 1."""
+        place = sql("array_position(ARRAY[{}], {})", commas(map(literal, rates)), self.group)
+        rate = sql("coalesce((ARRAY[{}])[{}], 1)", commas(map(literal, rates.values())), place)
+        return {"class": place, "rate": rate}
 
     def exclude(self, table: Sql) -> None:
         """Leave out the targets whose `key_hash` is in a table. The classes stay as they are."""
@@ -151,24 +161,38 @@ class Sampler:
             sql("{} AS part", values.of_target(graph, self.part) if self.part else sql("0")),
             sql("{} AS key_hash", hashed(sql("ROW({})", key))),
             sql("{} AS label_hash", hashed(label)),
+            statement(
+                "targets.draw", key_hash=hashed(sql("ROW({})", key)), seed=task.learning.seed
+            ),
         ]
         return sql("(SELECT {} FROM {} WHERE {})", commas(columns), target.sql, all_of(conditions))
 
     def _present(self) -> float:
-        """The time up to which outcomes can be known: the newest time in the data, or else now."""
-        graph, newest = self.sources.graph, []
-        for table in self.sources.reached:
-            if column := graph.as_of if table == graph.target else graph.tables[table].clock:
-                facts = graph.tables[table].columns[column]
-                time = trusted(facts.expression) if facts.expression else name(column)
-                query = "(SELECT max({}) FROM {})"
-                newest.append(
-                    sql(query, values.number(time, facts.type), self.sources.entries[table].sql)
-                )
-        present = sql("greatest({})", commas(newest))
-        if graph.cutoff_type in TIMES:
-            present = sql("least({}, date_part('epoch', now()) / 86400)", present)
-        return float(self.session.value(sql("SELECT {}", present)) or 0)
+        """The time up to which outcomes can be known: the newest event in the data, or else now.
+
+        Cut-offs count as events only where no other table has any, since a snapshot for today
+        says nothing of how far the data reaches.
+        """
+        graph, entries = self.sources.graph, self.sources.entries
+
+        def span(table: str, column: str) -> Record:
+            facts = graph.tables[table].columns[column]
+            time = values.number(
+                trusted(facts.expression) if facts.expression else name(column), facts.type
+            )
+            return self.session.rows(
+                sql("SELECT min({0}), max({0}) FROM {1}", time, entries[table].sql)
+            )[0]
+
+        first, last = span(graph.target, str(graph.as_of))
+        clocks = ((table, graph.tables[table].clock) for table in self.sources.reached[1:])
+        events = (span(table, clock)[1] for table, clock in clocks if clock)
+        present = max(
+            (time for time in events if time is not None and time >= (first or 0)),
+            default=last or 0,
+        )
+        now = self.session.value(sql("SELECT date_part('epoch', now()) / 86400"))
+        return float(min(present, now) if graph.cutoff_type in TIMES else present)
 
     def _count(self) -> tuple[dict[str, int], str]:
         """The size of each class, and a digest of all keys and labels."""

@@ -21,6 +21,7 @@ from crossmine.rules.version import Version
 from crossmine.schema.sources import Sources, resolve
 from crossmine.serving import publish
 from crossmine.serving.bind import bind
+from crossmine.serving.guards import check_rights
 from crossmine.serving.registry import Registry, as_json
 
 Decision = Literal["promoted", "rejected", "kept", "failed"]
@@ -57,6 +58,7 @@ class Job:
     def __init__(self, model: str) -> None:
         self.run = Run(model)
         self.id: int | None = None
+        self.damaged = False  # Whether the data seems incomplete, and so unfit to be scored.
         self.done: str | None = None  # What was decided, once that is on record.
 
     def perform(self, registry: Registry) -> None:
@@ -71,13 +73,15 @@ class Job:
             return
         bind(session, champion)
         sources = resolve(session, champion.task)
+        check_rights(champion.task, (sources.entries[table] for table in sources.reached))
         with snapshot(session, sources):
             challenger = self._contest(registry, sources, champion)
         served = publish.patiently(
             session, lambda: self._conclude(registry, sources, champion, challenger)
         )
         self.done = f"{run.decision} ({run.reason})"
-        publish.settle(registry, served)
+        if not self.damaged:
+            publish.settle(registry, served)
 
     def fail(self, conninfo: str, reason: str) -> None:
         """On a new connection, as losing the old one may be what went wrong."""
@@ -90,6 +94,11 @@ class Job:
 
     def _contest(self, registry: Registry, sources: Sources, champion: Version) -> Version | None:
         session, task, run = registry.session, champion.task, self.run
+        for table in sorted({link.table for f in champion.model.features() for link in f.links()}):
+            entry = sources.entries.get(table)
+            if entry and not session.rows(sql("SELECT FROM {} LIMIT 1", entry.sql)):
+                self._distrust(f"{entry.qualified} has no rows")
+                return None
         regression, limits = not champion.model.classes, task.retraining
         sampler = Sampler(
             session, sources, task, positive=champion.model.classes[-1] if not regression else None
@@ -127,6 +136,9 @@ class Job:
             return None
         sampler.exclude(sql("crossmine_judge"))
         challenger = training.learn(sampler)
+        if shrunk := "; ".join(verdict.emptied(champion.counts, challenger.counts)):
+            self._distrust(shrunk)
+            return None
         old, new = judges.figures(champion.model), judges.figures(challenger.model)
         run.figures = {"champion": old, "challenger": new}
         challenger = replace(
@@ -150,11 +162,13 @@ class Job:
         """Store, promote and record in one transaction. Returns the version now served."""
         run, served = self.run, champion
         registry.lock(run.model)
-        if (
-            current := registry.model(run.model)
-        ).current_version != champion.version or current.detached:
+        current = registry.version(run.model)
+        if not current.view or (current.version, current.trained_at) != (
+            champion.version,
+            champion.trained_at,
+        ):
             self._decide("kept", "another job or person changed the served version meanwhile")
-            served = registry.version(run.model)
+            served = current
         elif challenger:
             stored = registry.add(challenger)
             run.challenger = stored.version
@@ -162,6 +176,10 @@ class Job:
                 served = publish.swap(registry, stored, sources.entries)
         self._record(registry)
         return served
+
+    def _distrust(self, reason: str) -> None:
+        self.damaged = True
+        self._decide("rejected", f"the data seems incomplete: {reason}")
 
     def _decide(self, decision: Decision, reason: str) -> None:
         self.run.decision, self.run.reason = decision, reason

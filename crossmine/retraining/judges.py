@@ -12,6 +12,7 @@ from crossmine.serving.indexes import Indexes
 from crossmine.serving.trial import Trial
 
 MOST = 5_000
+FEWEST = 5  # Rows of a class. With fewer, one row would sway the mean over the classes.
 
 
 class Judges:
@@ -23,25 +24,20 @@ class Judges:
         hashes = (np.frombuffer(h, ">i8").tolist() for h in (history.keys, history.labels))
         session.run(statement("retraining.seen"), *hashes)
         session.run(sql("ANALYZE crossmine_seen"))
-        [(self.unseen, self.relabelled)] = session.rows(
-            statement("retraining.count", rows=sampler.rows)
-        )
+        parts = sampler.rates(history.rates) | {"rows": sampler.rows, "group": sampler.group}
+        [(self.unseen, self.relabelled)] = session.rows(statement("retraining.count", **parts))
         most = max(10, MOST // len(sampler.counts))
-        choose = statement(
-            "retraining.judges",
-            rows=sampler.rows,
-            group=sampler.group,
-            most=most,
-            salt=champion.version,
+        choose = statement("retraining.judges", most=most, salt=champion.version, **parts)
+        session.run(choose)
+        sizes = sql(
+            "SELECT {}, count(*) FROM crossmine_judge GROUP BY 1 ORDER BY 2 DESC, 1", sampler.group
         )
-        self.count = session.run(choose)
+        counted = session.rows(sizes)
+        if scarce := [label for label, count in counted[2:] if count < FEWEST]:
+            session.run(sql("DELETE FROM crossmine_judge WHERE label = ANY ($1::text[])"), scarce)
         session.run(sql("ANALYZE crossmine_judge"))
-        self.classes = [
-            n
-            for (n,) in session.rows(
-                sql("SELECT count(*) FROM crossmine_judge GROUP BY {}", sampler.group)
-            )
-        ]
+        self.classes = [count for label, count in counted if label not in scarce]
+        self.count = sum(self.classes)
 
     def chance(self, regression: bool) -> float:
         """The AUC, or the correlation, that a model of noise reaches one time in forty."""

@@ -8,6 +8,7 @@ from crossmine.rules.version import Counts, Version
 from crossmine.task import Retraining
 
 Figures = dict[str, float]
+SUSPECT_GAIN = 0.05
 SHRUNK = 0.1  # A path with less than this share of its rows for each target has lost its data.
 
 
@@ -16,8 +17,11 @@ def debt(champion: Version, old: Figures, new: Figures) -> float:
 
     Holding this within the margin, not just tonight's loss, keeps small losses from adding up.
     """
-    loss = old["auc"] - new["auc"] if "auc" in old else new["rmse"] / max(old["rmse"], 1e-300) - 1
-    return max(0.0, champion.history.debt + loss)
+    return max(0.0, champion.history.debt + _loss(old, new))
+
+
+def _loss(old: Figures, new: Figures) -> float:
+    return old["auc"] - new["auc"] if "auc" in old else new["rmse"] / max(old["rmse"], 1e-300) - 1
 
 
 def objections(
@@ -38,16 +42,16 @@ def objections(
             f"its {skill} of {new.get(skill, 0):.3f} is no more than chance could give on so"
             f" many rows, {chance:.3f}"
         )
-    if len(champion.model.classes) == 2 and challenger.model.classes != champion.model.classes:
+    if old.get(skill, 1) < (1 - chance if skill == "auc" else -chance):
+        yield (
+            f"the new labels run against the old: the served version's {skill} is {old[skill]:.3f}"
+        )
+    before, after = champion.model.classes, challenger.model.classes
+    if before != after and 2 in (len(before), len(after)):
         yield "its classes differ, so `probability` would change its meaning"
-    if (
-        challenger.notes.leaks
-        and not champion.notes.leaks
-        and new.get("auc", 0) > old.get("auc", 0) + 0.05
-    ):
+    if challenger.notes.leaks and not champion.notes.leaks and _loss(old, new) < -SUSPECT_GAIN:
         yield f"it rests on a likely leak: {challenger.notes.leaks[0]}"
     yield from _below_floors(limits, new)
-    yield from _emptied(champion.counts, challenger.counts)
 
 
 def _below_floors(limits: Retraining, figures: Figures) -> Iterator[str]:
@@ -58,7 +62,7 @@ def _below_floors(limits: Retraining, figures: Figures) -> Iterator[str]:
         yield f"its rmse of {figures['rmse']:.4g} is above the limit of {limits.max_rmse:g}"
 
 
-def _emptied(before: Counts, now: Counts) -> Iterator[str]:
+def emptied(before: Counts, now: Counts) -> Iterator[str]:
     """A table caught between being emptied and reloaded would make the current version look bad."""
     for path, rows in before.rows.items():
         if rows >= 100 and now.rows.get(path, rows) / now.sampled < SHRUNK * rows / before.sampled:

@@ -24,7 +24,8 @@ def number(value: Sql, type: str) -> Sql:
         return sql("{}::numeric::float8", value)
     if type == "interval" or type in TIMES:
         value = sql("(date_part('epoch', {}) / 86400)", value)
-    return sql("CASE WHEN abs({0}) < '1e30' THEN {0}::float8 END", value)
+    tiny = sql("WHEN abs({}) < '1e-30' THEN 0 ", value) if type == "numeric" else sql("")
+    return sql("CASE {1}WHEN abs({0}) < '1e30' THEN {0}::float8 END", value, tiny)
 
 
 def category(value: Sql, type: str) -> Sql:

@@ -43,6 +43,7 @@ class History(Struct, frozen=True):
 
     keys: bytes  # Of the rows that it was trained on.
     labels: bytes  # Of the same rows.
+    rates: dict[str, float]  # At which each class was sampled. A regression has one, named "".
     fingerprint: str  # Of all the labelled rows that there were.
     scores: tuple[float, ...]  # The deciles of its scores on the training rows...
     shares: tuple[float, ...]  # ...and the share of them below, between and above those.

@@ -25,8 +25,12 @@ class LabelGuard:
                 session.run(sql(create, trusted(label), target.sql))
                 oid = session.value(sql("SELECT 'pg_temp.crossmine_label'::regclass::oid"))
                 self.reads = self.lineage.reads(oid, "label")
-        self.columns = {(read.table, read.column) for read in self.reads}
         self.values = {(read.table, read.column) for read in self.reads if read.as_value}
+        # Every subquery of a view is matched on the target's key. That ties none to the label.
+        own = {
+            (r.table, r.column) for c in target.key for r in self._reads(target, c) if r.as_value
+        }
+        self.columns = {(read.table, read.column) for read in self.reads} - own | self.values
 
     def hide_columns(self, entry: Entry) -> None:
         for name, column in entry.columns.items():

@@ -67,25 +67,30 @@ class Lineage:
         if query["setOperations"]:
             for branch in query["rtable"]:
                 if branch.get("subquery"):
-                    yield from self._output(branch["subquery"], number, scopes, as_value)
+                    # A constant tells which branch a row came from, and so what picked it.
+                    reads = list(self._output(branch["subquery"], number, scopes, as_value))
+                    yield from reads or self._conditions(branch["subquery"], scopes)
             return
         for entry in query["targetList"] or ():
             if number in (0, int(entry["resno"])):
                 yield from self._walk(entry["expr"], scopes, as_value)
-                if _aggregates(entry["expr"]):
+                if any(node["node"] in ("AGGREF", "WINDOWFUNC") for node in _nodes(entry["expr"])):
                     yield from self._conditions(query, outer)
 
     def _conditions(self, query: Node, outer: list[Node]) -> Iterator[Read]:
         scopes = [query, *outer]
         yield from self._walk([query["jointree"], query["havingQual"]], scopes, as_value=False)
         for source in query["rtable"] or ():
-            if source.get("inFromCl") == "true" or source.get("subquery"):
-                if source.get("subquery"):
-                    yield from self._conditions(source["subquery"], scopes)
-                elif "relid" in source:
-                    yield from self.conditions(int(source["relid"]))
+            yield from self._rows_of(source, scopes)
         for common in query["cteList"] or ():
             yield from self._conditions(common["ctequery"], scopes)
+
+    def _rows_of(self, source: Node, scopes: list[Node]) -> Iterator[Read]:
+        """What decides which rows an item of a FROM clause has."""
+        if source.get("subquery"):
+            yield from self._conditions(source["subquery"], scopes)
+        elif "relid" in source and source["inFromCl"] == "true":
+            yield from self.conditions(int(source["relid"]))
 
     def _walk(self, node: Any, scopes: list[Node], as_value: bool) -> Iterator[Read]:
         if isinstance(node, list):
@@ -99,11 +104,18 @@ class Lineage:
             yield from self._output(node, 0, scopes, as_value)
             yield from self._conditions(node, scopes)
         else:
-            counts = node["node"] in ("AGGREF", "NULLTEST")
+            # `joined.id IS NULL` asks whether there is such a row, as an aggregate may.
+            tested = node["arg"] if node["node"] == "NULLTEST" else {}
+            counts = node["node"] == "AGGREF" or bool(_outer_joins(tested, scopes))
             yield from self._walk(list(node.values()), scopes, as_value and not counts)
 
     def _variable(self, node: Node, scopes: list[Node], as_value: bool) -> Iterator[Read]:
         source, number = scopes[0]["rtable"][int(node["varno"]) - 1], int(node["varattno"])
+        if joins := _outer_joins(node | {"varlevelsup": "0"}, scopes):
+            # The column is NULL where nothing matched, so it tells of the join's conditions too.
+            inner = [scopes[0] | {"jointree": None}, *scopes[1:]]
+            yield from self._walk([join["quals"] for join in joins], inner, as_value=False)
+            yield from self._rows_of(source, scopes)
         if source.get("subquery"):
             yield from self._output(source["subquery"], number, scopes, as_value)
         elif "relid" in source:
@@ -122,11 +134,28 @@ class Lineage:
             yield from self._walk(list(source.values()), scopes, as_value)
 
 
-def _aggregates(node: Any) -> bool:
-    """Whether an expression holds an aggregate or a window function."""
-    if isinstance(node, dict):
-        return node["node"] in ("AGGREF", "WINDOWFUNC") or _aggregates(list(node.values()))
-    return isinstance(node, list) and any(map(_aggregates, node))
+def _outer_joins(variable: Node, scopes: list[Node]) -> list[Node]:
+    """The outer joins that can make a variable NULL."""
+    if variable.get("node") != "VAR":
+        return []
+    sides = {"1": ["rarg"], "2": ["larg", "rarg"], "3": ["larg"]}  # LEFT, FULL and RIGHT.
+    return [
+        join
+        for join in _nodes(scopes[int(variable["varlevelsup"])].get("jointree"))
+        if join["node"] == "JOINEXPR"
+        for side in sides.get(join["jointype"], ())
+        if any(node.get("rtindex") == variable["varno"] for node in _nodes(join[side]))
+    ]
+
+
+def _nodes(tree: Any) -> Iterator[Node]:
+    """The nodes of a tree, other than those of its subqueries."""
+    if isinstance(tree, dict) and tree["node"] != "QUERY":
+        yield tree
+        yield from _nodes(list(tree.values()))
+    elif isinstance(tree, list):
+        for item in tree:
+            yield from _nodes(item)
 
 
 def _parse(text: str) -> Any:

@@ -34,8 +34,9 @@ def bind(session: Session, version: Version) -> dict[str, Entry]:
             graph.tables[table].filter,
             *(c.expression for c in graph.tables[table].columns.values()),
         ]
-        if table == graph.target and graph.label not in graph.tables[table].columns:
-            expressions.append(graph.label)
+        if table == graph.target:
+            computed = graph.label not in graph.tables[table].columns
+            expressions += [version.task.where, graph.label if computed else None]
         for expression in filter(None, expressions):
             # Sent as a single statement, so that SQL from an imported file cannot hide a second.
             with blaming(f"{subject} {entry.qualified} by {expression!r}"):

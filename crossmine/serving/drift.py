@@ -7,7 +7,17 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from crossmine.database.compose import Sql, all_of, commas, literal, name, names, sql, statement
+from crossmine.database.compose import (
+    Sql,
+    all_of,
+    commas,
+    literal,
+    name,
+    names,
+    sql,
+    statement,
+    trusted,
+)
 from crossmine.errors import InputError
 from crossmine.rules import values
 from crossmine.rules.query import Row
@@ -38,6 +48,8 @@ def query(version: Version, places: Names) -> Sql:
     model, graph = version.model, version.model.graph
     table = graph.tables[graph.target]
     label = values.label(graph, regression=not model.classes)
+    if version.task.where:  # It may guard the label's SQL, as against a division by zero.
+        label = sql("CASE WHEN {} THEN {} END", trusted(version.task.where), label)
     classes = sql("ARRAY[{}]::text[]", commas(literal(rule.label) for rule in model.rules))
     return statement(
         "drift.view",

@@ -6,21 +6,26 @@ from crossmine.database.compose import sql
 from crossmine.errors import CrossMineError, InputError
 from crossmine.rules.version import Version
 from crossmine.serving.bind import bind
-from crossmine.serving.objects import TABLES, Objects
+from crossmine.serving.objects import TABLES, VIEWS, Objects
 from crossmine.serving.publish import patiently, settle, swap
 from crossmine.serving.registry import Registry
 
 
 def promote(registry: Registry, model: str, number: int | None) -> Version:
-    """Serve a version: by default the one that was detached, or else the latest."""
+    """Serve a version: by default the one that was detached, or else the latest not turned down."""
     listing = registry.model(model)
     if number is None:
-        number = listing.current_version if listing.detached else listing.latest_version
+        latest = registry.session.value(registry.statement("promotable"), model)
+        number = listing.current_version if listing.detached else latest
     version = registry.version(model, number)
     entries = bind(registry.session, version)
 
     def work() -> Version:
         registry.lock(model)
+        if registry.version(model, number).trained_at != version.trained_at:
+            raise CrossMineError(
+                f"{model} was dropped and trained anew meanwhile. Nothing was changed."
+            )
         return swap(registry, version, entries)
 
     return settle(registry, patiently(registry.session, work))
@@ -46,12 +51,11 @@ def remove(registry: Registry, model: str, forget: bool) -> None:
             raise CrossMineError(
                 f"{model} is in use by {', '.join(dependents)}. Nothing was changed."
             )
+        if forget:
+            session.run(sql("DELETE FROM {}.model WHERE name = $1", registry.schema), model)
+        else:
+            stable = [objects.ours[p] for p in places if p in map(objects.stable, VIEWS)]
+            session.run(registry.statement("detach"), model, stable)
         objects.drop(places)
-        change = (
-            "DELETE FROM {}.model WHERE name = $1"
-            if forget
-            else "UPDATE {}.model SET detached = current_version IS NOT NULL WHERE name = $1"
-        )
-        session.run(sql(change, registry.schema), model)
 
     patiently(session, work)

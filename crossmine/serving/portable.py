@@ -7,14 +7,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from crossmine.database.compose import join, name, sql
+from crossmine.database.compose import commas, join, literal, name, sql, statement
 from crossmine.errors import InputError
 from crossmine.rules.version import Version
 from crossmine.serving import script
 from crossmine.serving.bind import bind
-from crossmine.serving.guards import check_same_kind
+from crossmine.serving.guards import check_rights, check_same_kind
 from crossmine.serving.indexes import Indexes
-from crossmine.serving.objects import Names
+from crossmine.serving.objects import MARK, Names
 from crossmine.serving.publish import store
 from crossmine.serving.registry import Registry
 from crossmine.task import Task
@@ -34,16 +34,26 @@ def as_json(version: Version) -> str:
 
 def as_sql(registry: Registry, version: Version) -> str:
     """The views alone. They need no registry, and no CrossMine."""
-    indexes = Indexes(version.model.graph, bind(registry.session, version))
+    check_rights(version.task, (entries := bind(registry.session, version)).values())
+    indexes = Indexes(version.model.graph, entries)
     views = script.views(version, Names(registry.session.schema, version.task.name), indexes)
     schemas = (
         sql("CREATE SCHEMA IF NOT EXISTS {};", name(s))
         for s in sorted({v.place.schema for v in views})
     )
+    places = commas(literal(view.place.sql) for view in views)
+    guard = sql("DO {};", literal(statement("registry.guard", places=places, mark=literal(MARK))))
     zone = sql("SET LOCAL TimeZone = {};", name(version.task.time_zone))
     return join(
         "\n\n",
-        [sql("BEGIN;"), zone, *schemas, *(view.statements for view in views), sql("COMMIT;\n")],
+        [
+            sql("BEGIN;"),
+            zone,
+            *schemas,
+            guard,
+            *(view.statements for view in views),
+            sql("COMMIT;\n"),
+        ],
     )
 
 

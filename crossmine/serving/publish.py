@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from crossmine.database.compose import join, sql
+from crossmine.database.compose import Sql, join, sql
 from crossmine.database.session import Session, blaming
 from crossmine.errors import DatabaseError, InputError
 from crossmine.rules.version import Version
@@ -83,6 +83,9 @@ def swap(registry: Registry, version: Version, entries: dict[str, Entry]) -> Ver
             f"The columns of {objects.stable('scores')} never change, but the target's key has"
             f" ({error}). Give the task another name, or `crossmine detach` this model first."
         ) from error
+    places += stored.prepare(objects, version)
+    for (grant,) in session.rows(registry.statement("regrant"), task.name):
+        session.run(Sql(grant))
     if task.serving.readers:
         with blaming("[serving] readers"):
             session.run(script.grants(places, task.serving.readers))

@@ -2,18 +2,41 @@
 
 from __future__ import annotations
 
-from crossmine.database.compose import Sql, names, sql
+from crossmine.database.compose import Sql, name, names, sql, statement
+from crossmine.errors import InputError
 from crossmine.rules.version import Version
-from crossmine.serving import script
-from crossmine.serving.objects import Objects, marked
+from crossmine.serving.objects import Names, Objects, Place, marked
 from crossmine.serving.registry import Registry
 
+COMMENTS = {
+    "stored": "each target's score at the last refresh",
+    "history": "each target's score at every refresh",
+}
 
-def refresh(registry: Registry, version: Version) -> int | None:
+
+def prepare(objects: Objects, version: Version) -> list[Place]:
+    """Make the tables that the task asks for, or bring them into line with the scoring view."""
+    serving, key = version.task.serving, version.model.graph.key
+    keys = {"stored": key, "history": (*key, "scored_at")}
+    wanted = ["stored"] * serving.store + ["history"] * serving.history
+    places = [objects.stable(purpose) for purpose in wanted]
+    if places:
+        objects.claim(places)
+    for purpose, place in zip(wanted, places, strict=True):
+        if place in objects.ours:
+            _follow_key(objects, place)
+        else:
+            create = "CREATE TABLE {0} AS {1} WITH NO DATA; ALTER TABLE {0} ADD PRIMARY KEY ({2})"
+            objects.session.run(sql(create, place.sql, _live(objects), names(keys[purpose])))
+            objects.session.run(marked(sql("TABLE"), place, COMMENTS[purpose]))
+    return places
+
+
+def refresh(registry: Registry, version: Version) -> None:
     """Score every target anew. Readers see the old rows until the new ones are all there."""
-    session, task, key = registry.session, version.task, names(version.model.graph.key)
+    session, task = registry.session, version.task
     if not task.serving.store:
-        return None
+        return
     with session.transaction():
         session.run(sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED"))
         session.run(
@@ -21,27 +44,25 @@ def refresh(registry: Registry, version: Version) -> int | None:
         )
         session.configure(jit="off", row_security="off")
         objects = Objects(session, task.name)
-        stored, history = objects.stable("stored"), objects.stable("history")
-        live = sql("SELECT *, now() AS scored_at FROM {}", objects.stable("scores").sql)
-        tables: dict[str, tuple[Sql, str]] = {
-            "stored": (key, "each target's score at the last refresh")
-        }
-        if task.serving.history:
-            tables["history"] = (sql("{}, scored_at", key), "each target's score at every refresh")
-        objects.claim(map(objects.stable, tables))
-        for purpose, (columns, comment) in tables.items():
-            if (place := objects.stable(purpose)) not in objects.ours:
-                create = (
-                    "CREATE TABLE {0} AS {1} WITH NO DATA; ALTER TABLE {0} ADD PRIMARY KEY"
-                    " ({2}); {3}"
-                )
-                session.run(
-                    sql(create, place.sql, live, columns, marked(sql("TABLE"), place, comment))
-                )
-        if task.serving.readers:
-            session.run(script.grants(list(map(objects.stable, tables)), task.serving.readers))
+        stored, *history = prepare(objects, version)
         session.run(sql("DELETE FROM {}", stored.sql))
-        count = session.run(sql("INSERT INTO {} {}", stored.sql, live))
-        if task.serving.history:
-            session.run(sql("INSERT INTO {} TABLE {}", history.sql, stored.sql))
-    return count
+        session.run(sql("INSERT INTO {} {}", stored.sql, _live(objects)))
+        for place in history:
+            session.run(sql("INSERT INTO {} TABLE {}", place.sql, stored.sql))
+
+
+def _live(places: Names) -> Sql:
+    return sql("SELECT *, now() AS scored_at FROM {}", places.stable("scores").sql)
+
+
+def _follow_key(objects: Objects, place: Place) -> None:
+    """While the model was detached, the target's key may have been widened or changed."""
+    query = statement("registry.columns")
+    live: dict[str, str] = dict(objects.session.rows(query, objects.stable("scores").sql))
+    kept: dict[str, str] = dict(objects.session.rows(query, place.sql))
+    if [*live, "scored_at"] != list(kept):
+        raise InputError(f"{place} has other columns than the scores now have. Rename or drop it.")
+    for column, type in live.items():
+        if kept[column] != type:
+            alter = "ALTER TABLE {0} ALTER {1} TYPE {2} USING {1}::{2}"
+            objects.session.run(sql(alter, place.sql, name(column), Sql(type)))

@@ -20,6 +20,8 @@ def upgrade() -> None:
         sa.Column("name", sa.Text, primary_key=True),
         sa.Column("current_version", sa.Integer, comment="The version that the views serve"),
         sa.Column("previous_version", sa.Integer, comment="The one served before it"),
+        sa.Column("newest_served", sa.Integer, comment="Its [serving] holds for older ones too"),
+        sa.Column("grants", JSONB, comment="On its views, kept while it is detached"),
         sa.Column("detached", sa.Boolean, nullable=False, server_default="false"),
         comment="A row for each model",
         schema=schema,
