@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -131,6 +132,10 @@ class Task(Section, frozen=True):
             raise InputError(f"`name` must be 1 to {MAX_NAME_BYTES} bytes long")
         if self.as_of is True or self.as_of == "":
             raise InputError("`as_of` is a column, SQL over the target row, or false")
+        if isinstance(self.as_of, str) and re.fullmatch(r"\d{4}-\d\d?-\d\d?", self.as_of):
+            raise InputError(
+                f"as SQL, {self.as_of} is a subtraction. Write as_of = \"DATE '{self.as_of}'\""
+            )
         if any(time is True for time in self.times.values()):
             raise InputError("an entry of [times] is a column, a period, a parent, or false")
         timed = self.times or self.known_ahead or self.horizon or self.evaluation.latest
@@ -155,4 +160,7 @@ class Task(Section, frozen=True):
         except UnicodeDecodeError as error:
             raise InputError(f"{where} is not UTF-8 text. Save it as UTF-8.") from error
         except (tomllib.TOMLDecodeError, msgspec.ValidationError, InputError) as error:
-            raise InputError(f"In {where}: {str(error).replace('`$.', '`')}") from error
+            problem = str(error).replace("`$.", "`")
+            if "[...]" in problem:
+                problem += ". Keys such as `ignore` must come before the first [section]."
+            raise InputError(f"In {where}: {problem}") from error

@@ -23,7 +23,7 @@ FROM (
     SELECT *, {score} AS score
     FROM (SELECT ctid AS place, feature, op, cut, complexity, {p} AS p, {n} AS n
           FROM crossmine_candidate WHERE feature = ANY ($1::int[]) OFFSET 0) counted
-    ORDER BY score DESC, feature, op, cut
+    ORDER BY score DESC, feature, op DESC, cut
     LIMIT 1
 ) best;
 

@@ -99,6 +99,7 @@ def test_python_takes_a_task_and_an_engine(db):
     [
         (TASK + "lable = 1", "unknown field `lable`"),
         (TASK + "[learning]\nmax_rules = 0", "learning.max_rules"),
+        (TASK + 'as_of = "2020-06-01"', "DATE '2020-06-01'"),
         (TASK + "as_of = true", "`as_of` is a column"),
         (TASK + '[times]\nx = "y"', "need an `as_of`"),
         (TASK.replace('"m"', f'"{"é" * 23}"'), "1 to 44 bytes"),

@@ -56,6 +56,20 @@ def test_a_view_of_snapshots_gets_its_key_join_and_cut_off(db, tmp_path):
     assert version.model.rules
 
 
+def test_without_a_cut_off_the_draft_reads_no_dated_table(db, tmp_path):
+    db.run(
+        shop(),
+        """
+        ALTER TABLE customer ADD closed_at date DEFAULT '2021-01-01', ADD birth_date date;
+        ALTER TABLE purchase ADD made date DEFAULT '2020-01-01';
+    """,
+    )
+    text, version = init_and_train(db, tmp_path, "customer", "label")
+    assert (version.task.as_of, version.task.ignore) == (False, ["purchase"])
+    assert "--as-of" in text
+    assert init_and_train(db, tmp_path, "customer", "label", as_of=False)[1].model.rules
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_any_names_make_a_valid_file(db, tmp_path, seed):
     settings = random_schema.create(db, seed)

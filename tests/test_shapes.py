@@ -78,6 +78,15 @@ def test_a_declared_key_must_be_one(db):
         db.train(table="v", keys={"v": ["region"]})
 
 
+def test_a_key_repeated_through_inheritance_is_refused(db):
+    db.run(
+        shop(),
+        "CREATE TABLE old () INHERITS (customer); INSERT INTO old SELECT * FROM customer WHERE id < 4",
+    )
+    with pytest.raises(InputError, match="does not tell its rows apart"):
+        db.train()
+
+
 def test_keys_identifiers_free_text_and_other_types_are_skipped_and_listed(db):
     db.run(
         shop(),

@@ -95,6 +95,17 @@ def test_a_later_date_in_a_visible_row_is_unknown_unless_known_ahead(db):
     assert accuracy(db) == 1
 
 
+@pytest.mark.parametrize("column", ["last_login date", "seen date NOT NULL DEFAULT '2000-01-01'"])
+def test_a_rewritten_date_does_not_tell_that_a_row_will_change(db, column):
+    name = column.split()[0]
+    db.run(
+        DATES,
+        f"ALTER TABLE customer ADD {column}; UPDATE customer SET {name} = applied + CASE WHEN label THEN 9 ELSE -9 END",
+    )
+    assert "rewritten" in db.train(as_of="applied").notes.skipped[f"customer.{name}"]
+    assert accuracy(db) < 0.92
+
+
 @pytest.mark.parametrize(
     "note_time", ["", ", written date DEFAULT '2019-01-01'"], ids=["undated", "dated"]
 )

@@ -10,11 +10,16 @@ from crossmine.rules import values
 from crossmine.schema.catalog import Entry
 from crossmine.schema.graph import NUMBERS, TIMES
 from crossmine.schema.guess import SAMPLE
+from crossmine.schema.times import OVERWRITTEN
 
 CUTOFF = re.compile(r"as_?of|cut_?off|snapshot", re.IGNORECASE)
 CREATION = re.compile(r"creat|insert", re.IGNORECASE)
+# What became of a row. Predicting as of then would be predicting with hindsight.
+OUTCOME = re.compile(
+    r"clos|cancel|churn|return|resolv|finish|complet|expir|(^|_)(end|left|paid)", re.IGNORECASE
+)
 # When a row was last edited, or a fact that it states, rather than when it came to be.
-UNRELATED = re.compile(r"updat|modif|chang|edited|delet|birth|born|(^|_)dob$", re.IGNORECASE)
+UNRELATED = re.compile(rf"{OVERWRITTEN.pattern}|delet|birth|born|(^|_)dob$", re.IGNORECASE)
 NUMERIC_TIME = re.compile(
     r"(^|_)(date|day|time|timestamp|week|month|year|period|step)($|_)", re.IGNORECASE
 )
@@ -25,7 +30,7 @@ def cutoff(session: Session, target: Entry, hidden: set[str]) -> str | None:
     usable = [c for c, facts in target.columns.items() if facts.type in (*TIMES, *NUMBERS)]
     dates = [column for column in usable if target.columns[column].type in TIMES]
     stated = [*filter(CUTOFF.search, usable), *(column for column in dates if column in target.key)]
-    likely = [column for column in dates if not UNRELATED.search(column)]
+    likely = [c for c in dates if not UNRELATED.search(c) and not OUTCOME.search(c)]
     return next(iter(stated), None) or _earliest(
         session, target, [c for c in likely if c not in hidden] or likely
     )

@@ -28,11 +28,12 @@ def draft(session: Session, table: str, label: str, as_of: str | bool | None) ->
     catalog = Catalog(session, table)
     target, key = catalog.target, missing_key(session, catalog)
     proposals = missing_joins(session, catalog)
-    named_after = f"{target.name}_{label}" if label in target.columns else f"{target.name}_model"
+    schema = target.schema * (target.schema != "public")
+    named_after = (
+        re.sub(r"[\W_]+", "_", f"{schema} {target.name} {label}".lower()).strip("_") or "model"
+    )
     task = Task(
-        name=re.sub(r"\W+", "_", named_after.lower())
-        .encode()[:MAX_NAME_BYTES]
-        .decode(errors="ignore"),
+        name=named_after.encode()[:MAX_NAME_BYTES].decode(errors="ignore"),
         table=session.value(
             sql("SELECT format('%I.%I', $1::text, $2::text)"), target.schema, target.name
         ),
@@ -47,14 +48,24 @@ def draft(session: Session, table: str, label: str, as_of: str | bool | None) ->
             for k, _ in proposals
         ],
     )
+    events: list[str] = []
     if as_of is None:
-        columns = Resolver(session, task).finish().target.columns
-        hidden = {column for column, facts in columns.items() if facts.skipped == labels.REASON}
-        as_of = clocks.cutoff(session, target, hidden) or False
+        sources = Resolver(session, task).finish()
+        hidden = {
+            c for c, facts in sources.target.columns.items() if facts.skipped == labels.REASON
+        }
+        if not (as_of := clocks.cutoff(session, target, hidden) or False):
+            # Nothing says which of their rows came after the outcome, so the draft reads none.
+            events = [
+                t
+                for t in sources.reached[1:]
+                if clocks.clock(session, sources.entries[t], numeric=False)
+            ]
+            task = replace(task, ignore=task.ignore + events)
     task = replace(task, as_of=as_of)
     if as_of:
         task = replace(task, times=dict(_times(session, Resolver(session, task))))
-    return "\n".join(Draft(session, task, resolve(session, task), proposals).lines()) + "\n"
+    return "\n".join(Draft(session, task, resolve(session, task), proposals).lines(events)) + "\n"
 
 
 def _times(session: Session, resolver: Resolver) -> Iterator[tuple[str, str | bool]]:
@@ -70,14 +81,15 @@ class Draft:
         self.session, self.task, self.sources, self.proposals = session, task, sources, proposals
         self.graph = sources.graph
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, events: list[str]) -> Iterator[str]:
+        """`events` are the dated tables that are ignored for want of a cut-off."""
         task = self.task
         yield from _comment("A draft. Check the guesses below, then run: crossmine train THIS_FILE")
         yield from (f"{key} = {toml(getattr(task, key))}" for key in ("name", "table", "label"))
         yield 'model = "rules"  # or "scorecard", which is more accurate; or "regression"'
         yield f"ignore = {_array(task.ignore)}  # tables, or table.column"
         yield ""
-        yield from self._as_of()
+        yield from self._as_of(events)
         for table, key in task.keys.items():
             yield from (
                 "",
@@ -91,19 +103,16 @@ class Draft:
         yield from self._joins()
         yield from self._columns()
 
-    def _as_of(self) -> Iterator[str]:
+    def _as_of(self, events: list[str]) -> Iterator[str]:
         graph, task = self.graph, self.task
-        dates = [
-            f"{table}.{column}"
-            for table in self.sources.reached
-            for column in clocks.candidates(self.sources.entries[table], numeric=False)
-        ]
         if not isinstance(task.as_of, str):
-            if dates:
+            if events:
                 yield from _comment(
-                    f"CHECK: no cut-off is set, so rules may use any row, whatever its date"
-                    f" ({', '.join(dates)}). If the label is an outcome, that is learning from the"
-                    " future: give the time of the prediction, as a column or SQL."
+                    f"CHECK: {graph.target} has no column for the time of the prediction, so the"
+                    f" dated tables ({', '.join(events)}) are in `ignore`: their rows may come"
+                    " after"
+                    " the outcome. To use them, run init again with --as-of \"DATE '2020-01-01'\","
+                    " or with --as-of false if time does not matter."
                 )
             yield "as_of = false"
             return

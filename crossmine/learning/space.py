@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from crossmine.database.session import Session
+from crossmine.errors import InputError
 from crossmine.learning.candidates import Pool
 from crossmine.learning.fan_out import FanOut
 from crossmine.learning.features import Planner
@@ -37,6 +38,11 @@ class Space:
 
         self._own = self.reach.fields((), self.reach.lookups(()))
         root = self.propagator.relations((), self._own)[0]
+        if root.rows != self.size:
+            raise InputError(
+                f"The key of {sources.target.qualified} does not tell its rows apart. Look for"
+                " repeated keys in the tables that inherit from it, or name another under [keys]."
+            )
         quantities = {column: root.profiles[Field(column)] for column in self.propagator.carried}
         self.planner = Planner(self.graph, settings.aggregates, quantities)
         self.pool = Pool(session, self.size, self.propagator.carried)

@@ -71,7 +71,7 @@ class Sampler:
         self.regression = task.model == "regression"
         self.group = sql("''::text" if self.regression else "label")
         self.unsettled = 0
-        with blaming("Reading the label"):
+        with blaming("In `label`, `where` or `as_of`"):
             self.rows = self._labelled()
             counts, self.fingerprint = self._count()
         if not counts:
@@ -79,7 +79,8 @@ class Sampler:
         if len(counts) == 1 and not self.regression:
             raise InputError(
                 f"The label {task.label!r} has one class only, {next(iter(counts))!r}, in the rows"
-                f" of {sources.target.qualified} to train on. There is nothing to tell apart."
+                f" of {sources.target.qualified} to train"
+                f" on{' that have a cut-off' * bool(task.as_of)}."
             )
         self.classes = () if self.regression else _ordered(counts, task, positive)
         self.counts = tuple(counts[c] for c in self.classes) or (sum(counts.values()),)

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import click
+import numpy as np
 
 from crossmine.rules.english import English
-from crossmine.rules.model import Model, Rule
+from crossmine.rules.model import Model, Rule, decide
 
 if TYPE_CHECKING:
     from crossmine.evaluation import Evaluation, Result
@@ -75,7 +76,8 @@ def rules(model: Model) -> None:
         what = "the class frequencies" if model.classes else "the mean"
         say(f"No rule is worth having, so every target gets {what}.")
     elif model.kind == "rules":
-        say("The first rule that holds decides.")
+        say("The first rule that holds decides, and its probability is of the rows that reach it.")
+        say("Coverage and precision are of all training rows.")
     elif model.classes:
         say("The points of the rules that hold add up to the log-odds of their class.")
     else:
@@ -93,14 +95,16 @@ def rules(model: Model) -> None:
 def _verdict(model: Model, english: English, rule: Rule) -> str:
     coverage = f"coverage {rule.coverage:.1%}"
     if not model.classes:
-        line = f" {english.term(rule.term)}" if rule.term else ""
-        return f"{rule.points:+.3g}{line}  ({coverage}, mean label {rule.precision:.3g})"
-    figures = f"({coverage}, precision {rule.precision:.1%})"
+        constant = [f"{rule.points:+.3g}"] * (abs(rule.points) > 1e-9 * abs(model.base[0]) + 1e-12)
+        points = " ".join([*constant, english.term(rule.term)] if rule.term else constant)
+        return f"{points}  ({coverage}, mean label {rule.precision:.3g})"
+    figures = f"({coverage}, precision {rule.precision:.1%} for {rule.label})"
     if model.kind == "scorecard":
         return f"{rule.points:+.2f} for {rule.label}  {figures}"
+    predicted = int(decide(np.array(rule.probabilities), model.costs))
     return (
-        f"{rule.label}, with probability"
-        f" {rule.probabilities[model.classes.index(str(rule.label))]:.2f}  {figures}"
+        f"{model.classes[predicted]}, with probability {rule.probabilities[predicted]:.2f} "
+        f" {figures}"
     )
 
 

@@ -69,6 +69,9 @@ class Resolver:
             times.require_no_times(self.graph, reached)
         elif self.task.as_of:
             times.set_clocks(self.graph, reached, self._time_entries())
+            times.skip_overwritten(
+                self.session, self.graph, {self.names[e]: e for e in self._reached()}
+            )
 
     def finish(self) -> Sources:
         graph = self.graph
@@ -228,8 +231,8 @@ class Resolver:
         self.target.columns.setdefault(column, Column(type, expression=as_of))
         return column
 
-    def _time_entries(self) -> dict[str, times.Entry]:
-        entries: dict[str, times.Entry] = {}
+    def _time_entries(self) -> dict[str, times.Setting]:
+        entries: dict[str, times.Setting] = {}
         for spelled, entry in self.task.times.items():
             if isinstance(entry, TimeRule) and entry.parent:
                 entry = replace(entry, parent=self.names[self._table(entry.parent, "[times]")])

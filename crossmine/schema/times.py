@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 
+from crossmine.database.compose import name as quoted
+from crossmine.database.compose import sql
+from crossmine.database.session import Session
 from crossmine.errors import InputError
-from crossmine.schema.catalog import suggestion
+from crossmine.schema.catalog import Entry, suggestion
 from crossmine.schema.graph import NUMBERS, TIMES, Graph, Link, Table
+from crossmine.schema.guess import SAMPLE
 from crossmine.task import TimeRule
 
-Entry = str | bool | TimeRule
+Setting = str | bool | TimeRule  # An entry of [times].
+OVERWRITTEN = re.compile(r"updat|modif|chang|edited|(^|_)(last|latest)", re.IGNORECASE)
 
 
 def toml(text: str) -> str:
@@ -36,7 +42,7 @@ def require_no_times(graph: Graph, reached: set[str]) -> None:
         )
 
 
-def set_clocks(graph: Graph, reached: set[str], entries: dict[str, Entry]) -> None:
+def set_clocks(graph: Graph, reached: set[str], entries: dict[str, Setting]) -> None:
     """Give the reached tables their clocks, and the parents that can hide their rows."""
     undecided: list[str] = []
     done: set[str] = set()
@@ -69,6 +75,32 @@ def set_clocks(graph: Graph, reached: set[str], entries: dict[str, Entry]) -> No
         settle(name)
     if undecided:
         raise InputError(_ask(graph, undecided))
+
+
+def skip_overwritten(session: Session, graph: Graph, entries: dict[str, Entry]) -> None:
+    """Set aside dates that are rewritten as time goes by, such as `updated_at` or `last_login`.
+
+    Such a date is unknown exactly when the row will change again, which tells the future. One that
+    can never be NULL, yet follows its row's own time, must have been rewritten too.
+    """
+    for name, entry in entries.items():
+        table = graph.tables[name]
+        for column in time_columns(table):
+            if column in (table.clock, table.until) or table.columns[column].skipped:
+                continue
+            if OVERWRITTEN.search(column) or _follows_clock(session, table, entry, column):
+                table.columns[column].skipped = "a date that is rewritten, or else `known_ahead`"
+
+
+def _follows_clock(session: Session, table: Table, entry: Entry, column: str) -> bool:
+    if column not in entry.required or not table.clock or table.columns[table.clock].expression:
+        return False
+    if table.columns[table.clock].type not in TIMES:
+        return False
+    later = (
+        "SELECT FROM (SELECT {0}, {1} FROM {2} LIMIT {3}) head WHERE {0}::date > {1}::date LIMIT 1"
+    )
+    return bool(session.rows(sql(later, quoted(column), quoted(table.clock), entry.sql, SAMPLE)))
 
 
 def _owners(graph: Graph, name: str) -> Iterator[Link]:
