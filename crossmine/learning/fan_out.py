@@ -13,7 +13,6 @@ from crossmine.rules.query import Query
 SHARED = 10  # A row reached more often than this is shared.
 HIDDEN_ALLOWANCE = 10
 PROBED_TARGETS = 50
-PROBED_ROWS = 100_000
 
 
 class FanOut:
@@ -34,18 +33,18 @@ class FanOut:
         if is_owned((*path, hop)) or (sharing := self._shared_by(path, hop)) <= SHARED:
             return hop
         probed = min(PROBED_TARGETS, self.propagator.size)
-        touched, seen = self.propagator.probe(path, hop.via, hop.link, probed, PROBED_ROWS)
-        # Hidden rows cost time too, but count only in extremes: the future must not shape a model.
-        if seen <= self.limit * probed and touched <= HIDDEN_ALLOWANCE * self.limit * probed:
-            return hop
         # The history of a parent that the target itself names is too valuable to skip.
-        if seen and not path and len(hop.via) == 1 and self.graph.tables[hop.link.table].clock:
-            allowed = max(
-                self.limit / 2 * probed, seen * SHARED / sharing * (touched < PROBED_ROWS)
-            )
-            if recent := self._recent(hop, probed, allowed):
-                return recent
-        each = f"{'over ' * (touched == PROBED_ROWS)}{touched / probed:,.0f}"
+        history = not path and len(hop.via) == 1 and self.graph.tables[hop.link.table].clock
+        # Hidden rows cost time too, but count only in extremes: the future must not shape a model.
+        most = int(HIDDEN_ALLOWANCE * self.limit * probed)
+        cap = 4 * most if history else most + 1
+        touched, seen = self.propagator.probe(path, hop.via, hop.link, probed, cap)
+        if seen <= self.limit * probed and touched <= most:
+            return hop
+        allowed = max(self.limit / 2 * probed, seen * SHARED / sharing if touched < cap else 0)
+        if history and seen and (recent := self._recent(hop, probed, allowed)):
+            return recent
+        each = f"{'over ' * (touched == cap)}{touched / probed:,.0f}"
         self.skipped[(*path, hop)] = f"a fan-out of {each} shared rows for each target"
         return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -31,6 +32,13 @@ class Objective:
     bits: int = 1  # In a weight.
     prior: float = 1.0  # Added to a candidate's total weight, to hold back narrow ones.
     min_gain: float = 0.0  # What one more condition must gain.
+
+    def ceiling(self) -> float:
+        """The gain of a predicate that told the two sides apart perfectly."""
+        p, n = float(self.positive.sum()), float(self.negative.sum())
+        if self.formula == "foil":
+            return p * math.log2((p + n) / p) if p else 0.0
+        return max(p, n) ** 2 / (max(p, n) + self.prior) - (p - n) ** 2 / (p + n + self.prior)
 
     def within(self, covered: Mask) -> Objective:
         weights = (self.positive * covered, self.negative * covered)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossmine.learning.candidates import Choice
-from crossmine.learning.gain import LEADERS, Objective, Scorer
+from crossmine.learning.gain import LEADERS, PRICE, Objective, Scorer
 from crossmine.learning.space import Space
 from crossmine.learning.targets import Mask
 from crossmine.rules.predicates import Field, Has, Lookups, Path, Test, narrowed
@@ -51,32 +51,40 @@ class Grower:
         self._open = list(space.base)
         self._active: set[Activation] = set()
 
-    def grow(
+    def steps(
         self, objective: Objective, shortlist: list[int] | None = None, refine_above: float = 0
-    ) -> Grown | None:
-        """Each step surveys all features, unless given a shortlist.
+    ) -> Iterator[Choice]:
+        """A rule's predicates, one at a time. Each step surveys all features, or a shortlist.
 
         A step that gains over `refine_above` on the grid goes on to try every threshold.
         """
-        choices: list[Choice] = []
         room = self.max_predicates
-        while room > 0 and (objective.positive.any() or objective.formula == "newton"):
+        while room > 0 and objective.ceiling() >= objective.min_gain:
             scorer = Scorer(self.pool, objective)
             features = self.survey(scorer) if shortlist is None else shortlist
             features = [id for id in features if self.pool.entries[id].size <= room]
             best = self._step(scorer, features, refine_above)
             if not best or best.gain < objective.min_gain or best.gain <= 0:
-                break
-            choices.append(best)
+                return
+            yield best
             room -= self.pool.entries[best.feature].size
             objective = objective.within(best.holds)
+
+    def grow(
+        self, objective: Objective, shortlist: list[int] | None = None, refine_above: float = 0
+    ) -> Grown | None:
+        choices = list(self.steps(objective, shortlist, refine_above))
         return Grown.of(choices) if choices else None
 
     def survey(self, scorer: Scorer) -> list[int]:
         """The leading features, including the continuations of the leading row constraints."""
         leaders = scorer.survey(self._mask(self._open))
-        floor = max(scorer.objective.min_gain, PROMISING * next(iter(leaders.values()), 0))
-        if opened := self._widen(scorer, (id for id, gain in leaders.items() if gain >= floor)):
+        objective, best = scorer.objective, next(iter(leaders.values()), 0)
+        floor = max(objective.min_gain, PROMISING * best)
+        promising = (id for id, gain in leaders.items() if gain >= floor)
+        # A continuation must pay for its extra condition, so there must be that much left to gain.
+        room = objective.ceiling() - best > PRICE * objective.min_gain
+        if room and (opened := self._widen(scorer, promising)):
             leaders |= scorer.survey(self._mask(opened))
         return sorted(leaders, key=lambda id: -leaders[id])
 

@@ -102,7 +102,10 @@ class Propagator:
             relation.rows = self.session.run(sql(create, table, source, MAX_ROWS + 1))
             if relation.rows > MAX_ROWS:
                 raise TooManyRows(path)
-            self._profile(relation)
+            if whole := self._built.get((untested(path), fields)):  # A part is like its whole.
+                relation.profiles, relation.ages = whole.profiles, whole.ages
+            else:
+                self._profile(relation)
             if not self._first:
                 self._carry(relation)
             self._built[path, fields] = relation

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from crossmine.learning.candidates import Choice
 from crossmine.learning.fit import Fit, Fitted, Tick, rules_per_class, stratified
 from crossmine.learning.gain import Objective
 from crossmine.learning.grower import Grower, Grown
@@ -42,8 +45,7 @@ class RuleList:
         rules: list[Grown] = []
         while len(rules) < most and positives.sum() > self.settings.uncovered * total:
             objective = self._objective(positives & ~self.held, negatives & ~self.held)
-            grown = self.grower.grow(objective) if negatives.any() else None
-            if rule := grown and self._prune(grown, positives, negatives):
+            if rule := self._prune(self.grower.steps(objective), positives, negatives):
                 rules.append(rule.simplified(self.train))
                 positives = positives & ~rule.holds
                 tick()
@@ -61,17 +63,18 @@ class RuleList:
         weights = (positives.astype(np.uint8), negatives.astype(np.uint8))
         return Objective("foil", *weights, min_gain=settings.min_gain)
 
-    def _prune(self, rule: Grown, positives: Mask, negatives: Mask) -> Grown | None:
+    def _prune(self, steps: Iterator[Choice], positives: Mask, negatives: Mask) -> Grown | None:
         """Keep predicates for as long as each tells the classes apart by more than chance would."""
         judges, needed = self.held, HELD_OUT_Z
         if not self.held.any():  # The best of many useless features scores about this by chance.
             judges, needed = self.train, np.sqrt(2 * np.log(2 + len(self.grower.space.base)))
-        covered, kept = (positives | negatives) & judges, 0
-        for place, choice in enumerate(rule.choices, 1):
+        covered, kept = (positives | negatives) & judges, []
+        for choice in steps:
             if significance(positives, covered, choice.holds) < needed:
                 break
-            covered, kept = covered & choice.holds, place
-        return Grown.of(rule.choices[:kept]) if kept else None
+            covered = covered & choice.holds
+            kept.append(choice)
+        return Grown.of(kept) if kept else None
 
     def _order(self, rules: list[Fitted]) -> list[Fitted]:
         """The most accurate rule first, then the most accurate on the targets that are left."""
