@@ -123,7 +123,7 @@ def _foil(made: Planted, db: str) -> None:
         ]
         wanted = covered(everyone, left)[0] / 10
         while covered(everyone, left)[0] > wanted:
-            rule = []
+            rule: list[str] = []
             for _ in range(6):
                 scope = " AND ".join([left, *rule])
                 positives, total = covered(everyone, scope)
