@@ -142,6 +142,7 @@ def connect(conninfo: str, autocommit: bool = True) -> psycopg.Connection[Record
         connection = psycopg.connect(
             conninfo,
             autocommit=autocommit,
+            prepare_threshold=5 if autocommit else None,  # A `Session` says what to prepare.
             client_encoding="UTF8",
             connect_timeout=timeout,
             fallback_application_name="crossmine",

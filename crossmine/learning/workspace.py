@@ -76,6 +76,8 @@ def snapshot(session: Session, sources: Sources) -> Iterator[None]:
         # Before the snapshot is taken: to an older one, a reloaded table looks empty.
         if tables := [e.sql for t in sources.reached if (e := sources.entries[t]).lockable]:
             session.run(sql("LOCK TABLE {} IN ACCESS SHARE MODE", commas(tables)))
+        # Behind a pool, an earlier client may have left statements under the names that we use.
+        session.run(sql("DEALLOCATE ALL"))
         session.configure(**SETTINGS)
         with blaming("time_zone"):
             session.configure(TimeZone=sources.graph.time_zone)
