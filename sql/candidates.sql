@@ -52,7 +52,9 @@ LATERAL (
         )) q
     ) gaps,
     LATERAL (SELECT 10 ^ floor(log(greatest(gap, 1e-200))) AS step) s,
-    LATERAL (SELECT floor(q / step + 1e-9) * step - greatest(f.noise, step * 1e-6) AS cut) c
+    LATERAL (SELECT floor(q / step + 1e-9) * step AS round, greatest(f.noise, step * 1e-6) AS margin) r,
+    -- Just under the round number, which values may equal, yet clear of the quantile below.
+    LATERAL (SELECT CASE WHEN round - 2 * margin > q - gap THEN round ELSE q END - margin AS cut) c
     WHERE gap > greatest(4 * f.noise, abs(q) * 1e-12, 1e-100)
 ) grid,
 -- One hexadecimal digit for each target: its bin, or 0 for NULL. This is the only pass over the

@@ -59,6 +59,22 @@ def test_a_good_challenger_is_judged_on_unseen_rows_and_promoted(night):
     assert "nothing new" in again.reason
 
 
+def test_the_documented_trainer_and_reader_roles(db, role):
+    (trainer_name, trainer), (reader_name, reader) = role(), role()
+    db.run(
+        shop(),
+        f"""
+        DROP SCHEMA crossmine CASCADE;
+        GRANT CREATE, TEMP ON DATABASE {db.name} TO {trainer_name};
+        GRANT SELECT ON ALL TABLES IN SCHEMA public TO {trainer_name}, {reader_name};
+    """,
+    )
+    trainer.train(serving={"readers": [reader_name], "store": True})
+    db.run(shop(200, first=401))
+    assert (retrain(trainer).decision, served(reader), accuracy(reader)) == ("promoted", 2, 1)
+    assert reader.value("SELECT count(*) FROM crossmine_stored.m") == 600
+
+
 def test_a_rollback_is_not_undone_without_new_rows(night):
     retrain(night)
     crossmine.rollback("m", night.url)

@@ -183,6 +183,16 @@ def test_five_rows(db, model):
 
 
 @pytest.mark.parametrize("model", MODELS)
+def test_one_positive_in_1000_rows(db, model):
+    db.run(shop(1_000))
+    db.train(label="id = 500", model=model)
+    assert db.value("SELECT avg(probability) FROM crossmine_scores.m") == pytest.approx(
+        0.001, rel=0.3
+    )
+    assert db.evaluate(label="id = 500", model=model, evaluation={"folds": 3}).tested == 1_000
+
+
+@pytest.mark.parametrize("model", MODELS)
 def test_300_classes(db, model):
     db.run(
         "CREATE TABLE customer AS SELECT i AS id, 'c' || i % 300 AS code, i % 300 AS label FROM generate_series(1, 2400) i"
