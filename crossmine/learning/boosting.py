@@ -17,12 +17,13 @@ from crossmine.task import Learning
 MAX_RULES, MAX_PREDICATES, MAX_ACTIVE = 100, 3, 4
 WEIGHT_BITS = 2
 SURVEY_EVERY = 4  # Rounds. In between, rules are grown from the last survey's leaders.
-FEATURE_SHARE = 0.5  # Of those leaders, drawn anew for each rule, which makes the rules differ.
-PRIOR = 3.0  # The gradient that a rule must cover before it counts for much.
+FEATURE_SHARE = 0.7  # Of those leaders, drawn anew for each rule, which makes the rules differ.
+PRIOR = 2.0  # The gradient that a rule must cover before it counts for much.
 MIN_GAIN = 0.25  # In units of the gain of a random predicate.
 CLEAR_GAIN = 60  # Minimum gains.
 MAX_STEP = 4.0
 PLENTY = 2_500  # With fewer training rows than this, held-out rows are missed, and judge poorly.
+DOUBT = 2.0  # Standard errors by which few held-out rows must show more rules to be worse.
 ENOUGH_TO_GIVE_UP = 30  # Held-out rows, for finding that no rule is worth having.
 SCALES = np.array([0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.4])
 
@@ -74,7 +75,7 @@ class Boosting(ABC):
             path = self._boost(self.train, held, rounds, rate, tick, trial.rounds)
         else:  # Half as many steps of twice the length show as much. The rules are grown afresh.
             trial = self._boost(self.train & ~held, held, (most + 1) // 2, 2 * rate, tick)
-            rounds, scale = self._choose(trial, held, doubt=1)
+            rounds, scale = self._choose(trial, held, doubt=DOUBT)
             path = self._boost(self.train, held, min(most, 2 * rounds), rate, tick)
         start = self.start(self.train)
         rules = [rule.scaled(scale) for round in path.rounds for rule in round]
