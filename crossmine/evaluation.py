@@ -46,9 +46,9 @@ class Evaluation(Struct, frozen=True):
 def evaluate(session: Session, task: Task, kinds: Sequence[ModelKind]) -> Evaluation:
     how, sources = task.evaluation, resolve(session, task)
     part = how.fold_column or how.group or (str(task.as_of) if how.latest else None)
-    with snapshot(session, sources):
+    with snapshot(session, sources) as lanes:
         with blaming("[evaluation]"):
-            sampler = Sampler(session, sources, task, part=part)
+            sampler = Sampler(lanes, sources, task, part=part)
         # A little more than training takes, as some are held out.
         workspace = prepare(sampler, task.learning.max_targets * 5 // 4)
         targets = workspace.targets

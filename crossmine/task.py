@@ -54,6 +54,7 @@ class Learning(Section, frozen=True):
     max_targets: Annotated[int, Meta(ge=10, le=48_000)] = 8_000
     max_rules: Count | None = None
     max_predicates: Count | None = None
+    connections: Literal[1, 2] = 2
     look_ahead: bool = True
     max_fan_out: Positive = 50
     max_active: Annotated[int, Meta(ge=0, le=200)] | None = None

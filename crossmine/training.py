@@ -34,8 +34,8 @@ def train(session: Session, task: Task, publish: bool) -> Version:
     for listing in registry.models(task.name):
         check_same_kind(task.name, listing.kind, task.model)
         positive = listing.positive  # Or `probability` could come to mean the other class.
-    with snapshot(session, sources):
-        version = learn(Sampler(session, sources, task, positive=positive))
+    with snapshot(session, sources) as lanes:
+        version = learn(Sampler(lanes, sources, task, positive=positive))
     return store(registry, version, sources.entries if publish else None)
 
 

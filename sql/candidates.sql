@@ -118,14 +118,13 @@ SELECT value FROM kept WHERE level = 1 AND feature < $1 + $5::int ORDER BY featu
 
 -- name: gaps
 -- For each (feature, cut): the values just below and just above it, and whether any is NULL.
-SELECT gap.*
-FROM unnest($1::int[], $2::float8[]) WITH ORDINALITY wanted (id, cut, place)
+SELECT id, cut, gap.*
+FROM unnest($1::int[], $2::float8[]) wanted (id, cut)
 JOIN crossmine_feature f USING (id),
 LATERAL (
     SELECT max(v) FILTER (WHERE v < cut), min(v) FILTER (WHERE v >= cut), bool_or(v IS NULL)
     FROM (SELECT unnest(f.numbers) AS v) listed
-) gap
-ORDER BY place;
+) gap;
 
 -- name: sides
 -- For each target in ID order: is the feature $1 below the cut $2, above it, or NULL?

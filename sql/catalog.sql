@@ -88,3 +88,8 @@ SELECT coalesce(pg_partition_root($1::oid)::oid, $1::oid),
        (SELECT jsonb_object_agg(attname, adbin::text)
         FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
         WHERE adrelid = $1::oid AND attgenerated <> '');
+
+-- name: layout
+-- A table's columns, as CREATE TABLE takes them.
+SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', ' ORDER BY attnum)
+FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0;

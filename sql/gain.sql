@@ -1,7 +1,8 @@
 -- Scores candidates. Each target has a positive and a negative weight, and the weights come as
 -- bit planes, so a candidate's totals p and n are sums of bit counts. $1 picks the features,
 -- $2 and $3 are the totals P and N before the predicate, $4 and $5 are the objective's prior and
--- price, and the planes follow.
+-- price, and the planes follow. Each lane answers for its own features, so an answer starts with
+-- the columns by which the lanes' answers are sorted.
 
 -- name: foil
 -- Weights are 1 for each covered target, so p and n count distinct targets.
@@ -17,7 +18,7 @@ CASE WHEN {p} > 0 THEN {p} * ln({p} / ({p} + {n}) * ($2 + $3) / $2) / ln(2::floa
 (greatest({gain}, {negation}) * (1 - 0.02 * complexity) - $5::float8 * complexity)
 
 -- name: best
-SELECT feature, op::text, cut, {negation} > {gain}, score,
+SELECT -score, feature, op::text, cut, {negation} > {gain},
        (SELECT varbit_send(ids) FROM crossmine_candidate WHERE ctid = place)
 FROM (
     SELECT *, {score} AS score
@@ -41,7 +42,7 @@ FROM (
 
 -- name: exact
 -- Every value of the features as a threshold. Here each target's weights come as two bytes.
-SELECT f.id, op, negated, low, high, score
+SELECT -score, f.id, op, negated, low, high
 FROM crossmine_feature f,
 LATERAL (
     SELECT op, low, high, {negation} > {gain} AS negated,
@@ -98,7 +99,7 @@ LIMIT 1;
 -- name: line
 -- For a regression's linear term: the feature among $1 that correlates best with the residuals.
 -- $2 has a byte for each target: its residual, or 0 to leave it out.
-SELECT id, numbers
+SELECT -round((explained * (1 - 0.02 * complexity))::numeric, 6), id, numbers
 FROM crossmine_feature f,
 LATERAL (
     SELECT regr_r2(residual, v) * count(v) AS explained, stddev_pop(v) AS spread, max(abs(v)) AS size
@@ -107,5 +108,5 @@ LATERAL (
     WHERE residual > 0
 ) fit
 WHERE id = ANY ($1::int[]) AND explained > 0 AND spread > greatest(noise, size * 1e-9)
-ORDER BY round((explained * (1 - 0.02 * complexity))::numeric, 6) DESC, id
+ORDER BY 1, id
 LIMIT 1;

@@ -78,8 +78,8 @@ class Database:
         read = task(**settings)
         with Session(self.url) as session:
             sources = resolve(session, read)
-            with snapshot(session, sources):
-                workspace = prepare(Sampler(session, sources, read), read.learning.max_targets)
+            with snapshot(session, sources) as lanes:
+                workspace = prepare(Sampler(lanes, sources, read), read.learning.max_targets)
                 key = ", ".join(f"key_{i}" for i in range(len(sources.graph.key)))
                 query = f"SELECT {key} FROM crossmine_target ORDER BY id"
                 yield workspace, session.connection.execute(query).fetchall()

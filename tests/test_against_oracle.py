@@ -29,7 +29,7 @@ def candidates(pool):
     query = "SELECT feature, op::text, cut, complexity, varbit_send(ids) FROM crossmine_candidate ORDER BY 1, 2, 3"
     return [
         (Choice(feature, op, cut, False, 0, pool.layout.unpack(ids)), complexity)
-        for feature, op, cut, complexity, ids in pool.session.rows(query)
+        for feature, op, cut, complexity, ids in sorted(pool.ask(range(len(pool.entries)), query))
     ]
 
 

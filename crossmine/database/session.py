@@ -97,6 +97,10 @@ class Session:
             for chunk in chunks:
                 stream.write(chunk)
 
+    def dump(self, statement: Sql) -> bytes:
+        with translated(statement), self._cursor.copy(statement.encode()) as stream:
+            return b"".join(stream)
+
     def register(self, kind: type, dumper: type[Dumper]) -> None:
         """Teach this connection, and no other, to send a type as a parameter."""
         self._cursor.adapters.register_dumper(kind, dumper)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 
 from crossmine.database.compose import Sql, commas, literal, sql, statement
-from crossmine.database.session import Session
+from crossmine.database.lanes import Lanes
+from crossmine.database.session import Record
 from crossmine.learning.bits import Bits, BitsDumper, Layout
 from crossmine.learning.features import Measure, Plan, Summary
 from crossmine.learning.propagation import Relation
@@ -24,6 +27,7 @@ COUNTS = [1, 2, 4, 8]  # The thresholds on how often one of a column's many valu
 MAX_VALUES = 10_000  # Of one column. The commonest are kept.
 ROUNDING = 2e-7  # The relative error of a `real`, the coarsest type that is summed.
 MAX_MEASURES = 300  # In one statement.
+LISTING = 4  # Listing a column's values takes about as long as this many measures.
 OPERATORS: dict[str, Operator] = {">": ">=", "<": "<", "n": "null"}
 
 
@@ -32,6 +36,7 @@ class Entry:
     """A feature of the pool."""
 
     feature: Feature
+    lane: int  # The connection that holds its numbers and candidates.
     size: int  # How many conditions it amounts to.
     test: Test | None = None  # The value that it counts or looks for.
     dense: bool = False  # Whether `crossmine_feature` has its number for each target.
@@ -53,42 +58,61 @@ class Choice:
 
 
 class Pool:
-    def __init__(self, session: Session, size: int, carried: list[str]) -> None:
-        self.session, self.carried = session, carried
+    def __init__(self, lanes: Lanes, size: int, carried: list[str]) -> None:
+        self.lanes, self.carried = lanes, carried
         self.layout = Layout(size)
         self.entries: list[Entry] = []
         self._cut = 0  # The features before this one have their candidates.
-        session.register(Bits, BitsDumper)
-        session.run(statement("candidates.create"))
+        self._summaries: list[tuple[int, Sql]] = []  # With their lanes.
+        self._listings: list[tuple[list[int], Callable[[], range]]] = []
+        self._load = [0.0] * len(lanes)  # The work that each lane has been given.
+        lanes.session.register(Bits, BitsDumper)
+        lanes.later(lambda second: second.register(Bits, BitsDumper))
+        lanes.everywhere(statement("candidates.create"))
 
-    def add(self, relation: Relation, plan: Plan, size: int) -> range:
-        """Compute a relation's features. Their candidates appear at the next `cut`."""
-        first = len(self.entries)
+    def add(self, relation: Relation, plan: Plan, size: int) -> list[int]:
+        """A relation's features. The next `cut` computes them, and adds the listed values."""
+        first, lanes = len(self.entries), self._deal(relation, plan)
         families: dict[tuple[Field, float | None], list[int]] = {}
         for summary in plan.summaries:
-            for start in range(0, len(summary.measures), MAX_MEASURES):
-                measures = summary.measures[start : start + MAX_MEASURES]
-                self._summarise(relation, summary, measures, size)
-                for id, measure in enumerate(measures, len(self.entries) - len(measures)):
-                    if measure.only and measure.only.op == "in":
-                        family = families.setdefault((measure.only.field, summary.window), [])
-                        family.append(id)
-                        self.entries[id].family = family
+            batches: dict[tuple[int, int], dict[int, Measure]] = {}
+            for number, measure in enumerate(summary.measures):
+                entry = self._entry(relation, summary, measure, lanes[measure.column], size)
+                if measure.only and measure.only.op == "in":
+                    entry.family = families.setdefault((measure.only.field, summary.window), [])
+                    entry.family.append(len(self.entries))
+                batch = batches.setdefault((entry.lane, number // MAX_MEASURES), {})
+                batch[len(self.entries)] = measure
+                self.entries.append(entry)
+            for (lane, _), measures in batches.items():
+                self._summaries.append((lane, self._summarise(relation, summary, measures)))
+        features = list(range(first, len(self.entries)))
         for of, covered in plan.listed.items():
-            self._list_values(relation, of, covered, size, families.get((of, None), []))
-        return range(first, len(self.entries))
+            listing = (relation, of, covered, lanes[None], size, families.get((of, None), []))
+            self._listings.append((features, partial(self._list_values, *listing)))
+        return features
 
     def cut(self) -> None:
-        """Turn the features added since the last call into candidates."""
-        if self._cut < len(self.entries):
-            length = self.layout.length
-            stride = Bits.of(np.arange(length) % 4 == 0)
-            self.session.run(statement("candidates.thresholds"), self._cut, GRID, length, stride)
-            self._cut = len(self.entries)
+        """Compute the features added since the last call, and turn them into candidates."""
+        length = self.layout.length
+        stride = Bits.of(np.arange(length) % 4 == 0)
+        # The second lane's work comes first, since it is only queued.
+        for lane in sorted({lane for lane, _ in self._summaries}, reverse=True):
+            for query in (query for own, query in self._summaries if own == lane):
+                self.lanes.run(lane, query)
+            thresholds = statement("candidates.thresholds")
+            self.lanes.run(lane, thresholds, self._cut, GRID, length, stride)
+        for features, list_values in self._listings:
+            features += list_values()
+        self._summaries, self._listings, self._cut = [], [], len(self.entries)
+
+    def ask(self, features: Iterable[int], query: Sql, *parameters: object) -> list[Record]:
+        """A query's rows, from each lane that holds any of the features."""
+        return self.lanes.rows({self.entries[id].lane for id in features}, query, *parameters)
 
     def holds(self, feature: int, op: str, cut: float) -> Mask:
         """The targets on one side of any cut, on the grid or not."""
-        [(sides,)] = self.session.rows(statement("candidates.sides"), feature, cut, prepare=True)
+        [(sides,)] = self.ask([feature], statement("candidates.sides"), feature, cut)
         return np.equal(np.frombuffer(sides.encode(), np.uint8), ord(op))
 
     def best_line(
@@ -99,18 +123,17 @@ class Pool:
             return None
         levels = 128 + residuals / np.abs(residuals[rows]).max() * 127
         sent = np.where(rows, levels.round(), 0).astype(np.uint8).tobytes()
-        found = self.session.rows(statement("gain.line"), features, sent, prepare=True)
-        return next(((feature, np.array(numbers, float)) for feature, numbers in found), None)
+        found = sorted(self.ask(features, statement("gain.line"), features, sent))
+        return next(((feature, np.array(numbers, float)) for _, feature, numbers in found), None)
 
     def predicates(self, choices: Sequence[Choice]) -> list[Predicate]:
         """The choices as data, each threshold moved to the roundest number in its gap."""
         cuts = list(dict.fromkeys((c.feature, c.cut) for c in choices if self._has_threshold(c)))
         gaps = {}
         if cuts:
-            found = self.session.rows(
-                statement("candidates.gaps"), *map(list, zip(*cuts, strict=True))
-            )
-            gaps = dict(zip(cuts, found, strict=True))
+            features, values = map(list, zip(*cuts, strict=True))
+            found = self.ask(features, statement("candidates.gaps"), features, values)
+            gaps = {(feature, cut): (low, high, nulls) for feature, cut, low, high, nulls in found}
         return [self._predicate(c, gaps.get((c.feature, c.cut))) for c in choices]
 
     def _has_threshold(self, choice: Choice) -> bool:
@@ -138,43 +161,64 @@ class Pool:
             return Predicate(feature, "<" if op == ">=" else ">=", threshold)
         return Predicate(feature, op, threshold, negated)
 
-    def _summarise(
-        self, relation: Relation, summary: Summary, measures: list[Measure], size: int
-    ) -> None:
-        path, rows = relation.path, sql("{} r", relation.table)
+    def _deal(self, relation: Relation, plan: Plan) -> dict[Field | None, int]:
+        """A lane for each column's aggregates, and under None for the counts of values.
+
+        Those stay together, so that values can form sets. Listing them is waited for, which is
+        best done in the first lane.
+        """
+        work = Counter(measure.column for s in plan.summaries for measure in s.measures)
+        each = relation.rows + 8 * self.layout.size
+        lanes: dict[Field | None, int] = {None: min(relation.lanes)}
+        self._load[lanes[None]] += (work.pop(None, 0) + LISTING * len(plan.listed)) * each
+        for column, amount in work.most_common():
+            lanes[column] = lane = min(relation.lanes, key=self._load.__getitem__)
+            self._load[lane] += amount * each
+        return lanes
+
+    def _entry(
+        self, relation: Relation, summary: Summary, measure: Measure, lane: int, size: int
+    ) -> Entry:
+        path, kind, of, only = relation.path, measure.aggregate, measure.of, measure.only
         if summary.window and relation.clock:
             hop, clock = relation.clock
             path = narrowed(path, Test(clock, "<=", summary.window), hop)
+        feature = Feature(narrowed(path, only) if only else path, kind, of)
+        test = only or (of if isinstance(of, Test) and kind == "avg" else None)
+        return Entry(feature, lane, size, test, dense=True)
+
+    def _summarise(self, relation: Relation, summary: Summary, measures: dict[int, Measure]) -> Sql:
+        rows = sql("{} r", relation.table)
+        if summary.window:
             rows = sql("{} WHERE {}", rows, values.compare(sql("age"), "<=", summary.window))
         elif summary.latest:  # The aggregate would find these rows too, but more slowly.
             newest = "{0} WHERE (id, age) IN (SELECT id, min(age) FROM {0} GROUP BY id)"
             rows = sql(newest, rows)
         columns, arrays, features = [], [], []
-        for i, measure in enumerate(measures):
+        for id, measure in measures.items():
             kind, of, only = measure.aggregate, measure.of, measure.only
             value = relation.value(of, self.carried) if of else None
             where = relation.condition(only, self.carried) if only else None
-            summed = values.aggregate(kind, value, sql("age"), where) if path else value
-            columns.append(sql("({})::float8 AS m{}", summed or sql(""), i))
-            arrays.append(sql("array_agg({}) AS a{}", values.over_no_rows(kind, sql("m{}", i)), i))
-            feature = Feature(narrowed(path, only) if only else path, kind, of)
-            test = only or (of if isinstance(of, Test) and kind == "avg" else None)
-            entry = Entry(feature, size, test, dense=True)
-            features.append(sql("({}, a{})", self._describe(relation, entry, summary), i))
-            self.entries.append(entry)
-        group = sql(" GROUP BY id" if path else "")
-        self.session.run(
-            statement(
-                "candidates.summarise",
-                summary=sql("SELECT id, {} FROM {}{}", commas(columns), rows, group),
-                size=self.layout.size,
-                arrays=commas(arrays),
-                features=commas(features),
-            )
+            if isinstance(of, Test) and kind == "avg":
+                value = values.share(relation.condition(of, self.carried))
+            elif relation.path:
+                value = values.aggregate(kind, value, sql("age"), where)
+            columns.append(sql("({})::float8 AS m{}", value or sql(""), id))
+            filled = values.over_no_rows(kind, sql("m{}", id))
+            arrays.append(sql("array_agg({}) AS a{}", filled, id))
+            features.append(sql("({}, {}, a{})", id, self._describe(relation, id, summary), id))
+        group = sql(" GROUP BY id" if relation.path else "")
+        return statement(
+            "candidates.summarise",
+            summary=sql("SELECT id, {} FROM {}{}", commas(columns), rows, group),
+            size=self.layout.size,
+            arrays=commas(arrays),
+            features=commas(features),
         )
 
-    def _describe(self, relation: Relation, entry: Entry, summary: Summary) -> Sql:
-        """The leading columns of the entry's row in `crossmine_feature`."""
+    def _describe(self, relation: Relation, id: int, summary: Summary) -> Sql:
+        """What `crossmine_feature` says of a feature, other than its numbers."""
+        entry = self.entries[id]
         kind, of = entry.feature.aggregate, entry.feature.of
         found = relation.profiles[Field(of.column, of.via)] if isinstance(of, Field) else None
         rounded = kind in ("sum", "avg", "spread") or bool(isinstance(of, Field) and of.minus)
@@ -191,17 +235,18 @@ class Pool:
             entry.test.field if entry.test else entry.feature.field,
             sum(map(bool, extras)),
         )
-        return sql("{}, {}, {}, {}", len(self.entries), literal(noise), sides, literal(cost))
+        return sql("{}, {}, {}", literal(noise), sides, literal(cost))
 
     def _list_values(
         self,
         relation: Relation,
         of: Field,
         covered: tuple[str | float, ...],
+        lane: int,
         size: int,
         family: list[int],
-    ) -> None:
-        column = relation.columns[of]
+    ) -> range:
+        first, column = len(self.entries), relation.columns[of]
         # The target's own missing category is listed like a value. Elsewhere measures cover it.
         missing = not relation.path and not relation.profiles[of].numeric
         wanted = sql("true") if missing else sql("{} IS NOT NULL", column)
@@ -218,16 +263,16 @@ class Pool:
         support = 1 if self.layout.size < 50 else max(3, self.layout.size // 1000)
         counts = COUNTS if relation.path else [1]
         parameters = (
-            len(self.entries),
+            first,
             empty,
             counts,
             support,
             MAX_VALUES,
             complexity(relation.path, size, of),
         )
-        for (value,) in self.session.rows(query, *parameters):
+        for (value,) in self.lanes.rows([lane], query, *parameters, prepare=False):
             if value is None:
-                self.entries.append(Entry(Feature((), "value", of), size))
+                self.entries.append(Entry(Feature((), "value", of), lane, size))
                 continue
             test = Test(of, "in", (value,))
             if relation.path:
@@ -235,7 +280,8 @@ class Pool:
             else:
                 feature = Feature((), "value", of)
             family.append(len(self.entries))
-            self.entries.append(Entry(feature, size, test, family=family))
+            self.entries.append(Entry(feature, lane, size, test, family=family))
+        return range(first, len(self.entries))
 
 
 def complexity(path: Path, size: int, of: Field | None, extras: int = 0) -> float:

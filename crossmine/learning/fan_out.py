@@ -18,7 +18,7 @@ PROBED_TARGETS = 50
 class FanOut:
     def __init__(self, propagator: Propagator, limit: float, sampling_rate: float) -> None:
         self.propagator, self.limit, self.rate = propagator, limit, sampling_rate
-        self.session, self.graph = propagator.session, propagator.graph
+        self.lanes, self.graph = propagator.lanes, propagator.graph
         self.skipped: dict[Path, str] = {}
         self._admitted: dict[Path, Hop | None] = {}
         self._sharing: dict[tuple[Path, Lookups, tuple[str, ...]], float] = {}
@@ -59,7 +59,7 @@ class FanOut:
             groups = sql(
                 "SELECT count(*) AS n {} GROUP BY {}", query.clauses(lambda: source), columns
             )
-            seen = self.session.value(sql("SELECT sum(n * n) / sum(n) FROM ({}) g", groups))
+            seen = self.lanes.session.value(sql("SELECT sum(n * n) / sum(n) FROM ({}) g", groups))
             self._sharing[key] = 1 + (float(seen or 1) - 1) / self.rate
         return self._sharing[key]
 
@@ -83,4 +83,4 @@ class FanOut:
         query.hop(start, hop)
         query.where.append(sql("t.id < {}", targets))
         count = "SELECT count(*) FROM (SELECT {} LIMIT {}) reached"
-        return int(self.session.value(sql(count, query.clauses(lambda: source), most)))
+        return int(self.lanes.session.value(sql(count, query.clauses(lambda: source), most)))

@@ -23,6 +23,11 @@ class Measure:
     of: Field | Test | None = None
     only: Test | None = None  # Counts just the rows that pass.
 
+    @property
+    def column(self) -> Field | None:
+        """The column that it sums up, unless it only counts rows."""
+        return self.of if isinstance(self.of, Field) else None
+
 
 @dataclass
 class Summary:

@@ -6,12 +6,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crossmine.database.compose import Sql, join, sql, statement
+from crossmine.database.session import Record
 from crossmine.learning.bits import Bits
 from crossmine.learning.candidates import Choice, Pool, roundest
 from crossmine.learning.targets import Mask
@@ -64,25 +65,26 @@ class Scorer:
 
     def survey(self, features: Mask) -> dict[int, float]:
         """The leading features among these, best first, with their gains."""
-        [(ids, gains)] = self._ask("survey", Bits.of(features), *self.planes)
-        return dict(zip(ids or (), gains or (), strict=True))
+        pool, query = self.pool, self._statement("survey")
+        parameters = (Bits.of(features), *self.totals, *self.planes)
+        found = pool.lanes.rows(range(len(pool.lanes)), query, *parameters)
+        pairs = (pair for ids, gains in found if ids for pair in zip(ids, gains, strict=True))
+        return dict(sorted(pairs, key=lambda pair: (-pair[1], pair[0]))[:LEADERS])
 
     def best(self, features: Sequence[int]) -> Choice | None:
         """The best candidate on these features' grids."""
-        for feature, op, cut, negated, gain, ids in self._ask(
-            "best", _array(features), *self.planes
-        ):
-            return Choice(feature, op, cut, negated, gain, self.pool.layout.unpack(ids) ^ negated)
+        for loss, feature, op, cut, negated, ids in self._ask("best", features, *self.planes):
+            return Choice(feature, op, cut, negated, -loss, self.pool.layout.unpack(ids) ^ negated)
         return None
 
     def exact(self, features: Sequence[int]) -> Choice | None:
         """The best of all thresholds on these features."""
         weights = (self.objective.positive.tobytes(), self.objective.negative.tobytes())
-        for feature, op, negated, low, high, gain in self._ask("exact", _array(features), *weights):
+        for loss, feature, op, negated, low, high in self._ask("exact", features, *weights):
             # Just under a round number, which targets outside this objective may have exactly.
             cut = roundest(low, high, self.pool.entries[feature].whole) - (high - low) / 1000
             return Choice(
-                feature, op, cut, negated, gain, self.pool.holds(feature, op, cut) ^ negated
+                feature, op, cut, negated, -loss, self.pool.holds(feature, op, cut) ^ negated
             )
         return None
 
@@ -91,14 +93,18 @@ class Scorer:
         has = seed.holds ^ seed.negated
         p, n = (int(side[has].sum()) for side in (self.objective.positive, self.objective.negative))
         lean = 1.0 if p * self.totals[1] > n * self.totals[0] else -1.0
-        for members, negated, gain, ids in self._ask("union", _array(values), *self.planes, lean):
+        for members, negated, gain, ids in self._ask("union", values, *self.planes, lean):
             holds = self.pool.layout.unpack(ids) ^ negated
             return Choice(members[0], ">", 1.0, negated, gain, holds, members)
         return None
 
-    def _ask(self, question: str, features: object, *more: object) -> list[tuple[Any, ...]]:
-        query = _statement(question, self.objective.formula, self.objective.bits)
-        return self.pool.session.rows(query, features, *self.totals, *more, prepare=True)
+    def _ask(self, question: str, features: Sequence[int], *more: object) -> list[Record]:
+        """The lanes' answers, the best first."""
+        query = self._statement(question)
+        return sorted(self.pool.ask(features, query, _array(features), *self.totals, *more))
+
+    def _statement(self, question: str) -> Sql:
+        return _statement(question, self.objective.formula, self.objective.bits)
 
 
 def _array(ids: Sequence[int]) -> str:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from crossmine.learning.candidates import Choice
 from crossmine.learning.gain import LEADERS, PRICE, Objective, Scorer
+from crossmine.learning.propagation import Relation
 from crossmine.learning.space import Space
 from crossmine.learning.targets import Mask
 from crossmine.rules.predicates import Field, Has, Lookups, Path, Test, narrowed
 
 BEAM = 2  # Row constraints whose continuations are looked into, at each survey.
 PROMISING = 0.4  # The share of the best gain that earns a constraint its place in the beam.
+PATIENCE = 2  # Surveys. A branch of the graph whose continuations never lead is then left alone.
 ROWS_PER_ACTIVATION = 20_000  # A large active relation uses up more of the budget.
 REFINED_ROWS = 1_500  # About how many values are tried as thresholds in one step.
 Activation = tuple[Path, Lookups]
@@ -50,6 +54,7 @@ class Grower:
         self.max_predicates, self.activations_left = max_predicates, float(max_active)
         self._open = list(space.base)
         self._active: set[Activation] = set()
+        self._barren: Counter[Path] = Counter()  # Surveys in a row that a branch did not improve.
 
     def steps(
         self, objective: Objective, shortlist: list[int] | None = None, refine_above: float = 0
@@ -81,11 +86,19 @@ class Grower:
         leaders = scorer.survey(self._mask(self._open))
         objective, best = scorer.objective, next(iter(leaders.values()), 0)
         floor = max(objective.min_gain, PROMISING * best)
-        promising = (id for id, gain in leaders.items() if gain >= floor)
+        promising = (
+            id
+            for id, gain in leaders.items()
+            if gain >= floor and self._barren[self._branch(id)] < PATIENCE
+        )
         # A continuation must pay for its extra condition, so there must be that much left to gain.
         room = objective.ceiling() - best > PRICE * objective.min_gain
         if room and (opened := self._widen(scorer, promising)):
-            leaders |= scorer.survey(self._mask(opened))
+            continued = scorer.survey(self._mask(opened))
+            self._barren.update(set(map(self._branch, opened)))
+            for id in (id for id, gain in continued.items() if gain > best):
+                del self._barren[self._branch(id)]
+            leaders |= continued
         return sorted(leaders, key=lambda id: -leaders[id])
 
     def explore(self, objective: Objective) -> bool:
@@ -113,7 +126,7 @@ class Grower:
         return max(filter(None, rivals), key=lambda choice: round(choice.gain, 9))
 
     def _widen(self, scorer: Scorer, features: Iterable[int]) -> list[int]:
-        opened: list[int] = []
+        relations: list[Relation] = []
         beam = BEAM
         for id in features:
             if beam <= 0 or self.activations_left <= 0:
@@ -122,10 +135,10 @@ class Grower:
             beam -= bool(fresh)
             for path, anchor in fresh:
                 self._active.add((path, anchor))
-                found, rows = self.space.activate(path, anchor, self.pool.entries[id].size + 1)
-                self.activations_left -= 1 + rows / ROWS_PER_ACTIVATION
-                opened += found
-        self.pool.cut()
+                found = self.space.activate(path, anchor, self.pool.entries[id].size + 1)
+                self.activations_left -= 1 + sum(r.rows for r in found) / ROWS_PER_ACTIVATION
+                relations += found
+        opened = self.space.features(relations)
         self._open += opened
         return opened
 
@@ -152,6 +165,10 @@ class Grower:
         while len(path) > 1:
             path = narrowed(path[:-1], Has(path[-1]))
             yield path, ()
+
+    def _branch(self, id: int) -> Path:
+        """The hop by which a feature's path leaves the target."""
+        return tuple(replace(hop, where=()) for hop in self.pool.entries[id].feature.path[:1])
 
     def _mask(self, features: list[int]) -> Mask:
         mask = np.zeros(len(self.pool.entries), bool)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from crossmine.database.compose import Sql, all_of, commas, name, sql
-from crossmine.database.session import Session
+from crossmine.database.lanes import Lanes
 from crossmine.learning import profile
 from crossmine.learning.profile import Profile
 from crossmine.learning.targets import sampled
@@ -36,6 +36,16 @@ class Relation:
     clock: tuple[int, Field] | None  # The hop and field that its column `age` comes from.
     profiles: dict[Field, Profile] = field(default_factory=dict)
     ages: Profile | None = None
+    source: Relation | None = None  # The relation that it is made from...
+    creation: Sql | None = None  # ...and how, for a lane that does not have it yet.
+    lanes: set[int] = field(default_factory=set)
+
+    def put_in(self, lanes: Lanes, lane: int) -> None:
+        if lane not in self.lanes and self.creation:
+            if self.source:
+                self.source.put_in(lanes, lane)
+            lanes.run(lane, self.creation)
+            self.lanes.add(lane)
 
     def value(self, of: Field | Test, carried: list[str]) -> Sql:
         if isinstance(of, Test):
@@ -50,8 +60,8 @@ class Relation:
 class Propagator:
     """Builds each relation once, for all rules, classes and folds."""
 
-    def __init__(self, session: Session, sources: Sources, size: int) -> None:
-        self.session, self.sources, self.graph, self.size = session, sources, sources.graph, size
+    def __init__(self, lanes: Lanes, sources: Sources, size: int) -> None:
+        self.lanes, self.graph, self.size = lanes, sources.graph, size
         self.carried: list[str] = []
         self._built: dict[tuple[Path, tuple[Field, ...]], Relation] = {}
         self._first: dict[Path, Relation] = {}
@@ -72,6 +82,7 @@ class Propagator:
     def origin(self, path: Path) -> tuple[Scope, Row, Sql]:
         """A place to join on from: the scope, the row and the FROM item of a relation."""
         relation = self._first.get(path) or self._relation(path, ())
+        relation.put_in(self.lanes, self.lanes.current)
         table = path[-1].link.table if path else self.graph.target
         row = Row(self.graph.tables[table], "t", self._keys(table))
         cutoff = sql("t.cutoff") if self.graph.as_of else None
@@ -89,7 +100,7 @@ class Propagator:
         query.where.append(sql("t.id < {}", targets))
         rows = sql("SELECT {} AS seen {} LIMIT {}", visible, query.clauses(lambda: source), most)
         count = sql("SELECT count(*), count(*) FILTER (WHERE seen) FROM ({}) r", rows)
-        [(joined, seen)] = self.session.rows(count)
+        [(joined, seen)] = self.lanes.session.rows(count)
         return joined, seen
 
     def _relation(self, path: Path, fields: tuple[Field, ...]) -> Relation:
@@ -97,9 +108,15 @@ class Propagator:
             columns = {field: sql("c{}", i) for i, field in enumerate(fields)}
             table = sql("crossmine_relation_{}", next(self._numbers))
             relation = Relation(path, table, 0, columns, self._clock(path))
-            source = self._filtered(path, fields) or self._joined(relation)
+            rows = self._filtered(relation) or self._joined(relation)
             create = "CREATE TEMP TABLE {} ON COMMIT DROP AS {} LIMIT {}"
-            relation.rows = self.session.run(sql(create, table, source, MAX_ROWS + 1))
+            relation.creation = sql(create, table, rows, MAX_ROWS + 1)
+            if not path:  # Every lane starts from it.
+                relation.lanes = set(range(len(self.lanes)))
+                relation.rows = self.lanes.everywhere(relation.creation)
+            else:
+                relation.lanes = {self.lanes.current}
+                relation.rows = self.lanes.session.run(relation.creation)
             if relation.rows > MAX_ROWS:
                 raise TooManyRows(path)
             if whole := self._built.get((untested(path), fields)):  # A part is like its whole.
@@ -112,12 +129,15 @@ class Propagator:
             self._first.setdefault(path, relation)
         return self._built[path, fields]
 
-    def _filtered(self, path: Path, fields: tuple[Field, ...]) -> Sql | None:
+    def _filtered(self, relation: Relation) -> Sql | None:
         """Tests on the last hop need no new join, if its untested rows are at hand."""
+        path, fields = relation.path, tuple(relation.columns)
         whole = self._built.get(((*path[:-1], *untested(path[-1:])), fields))
         tests = [c for hop in path[-1:] for c in hop.where if isinstance(c, Test)]
         if not whole or any(Field(t.field.column, t.field.via) not in fields for t in tests):
             return None
+        relation.source = whole
+        whole.put_in(self.lanes, self.lanes.current)
         passed = all_of(whole.condition(test, self.carried) for test in tests)
         return sql("SELECT * FROM {} WHERE {}", whole.table, passed)
 
@@ -125,6 +145,7 @@ class Propagator:
         path, columns = relation.path, []
         if path:
             scope, start, source = self.origin(path[:-1])
+            relation.source = self._first[path[:-1]]
             query = Query(scope)
             row = query.hop(start, path[-1])
             columns += [sql("t.id"), sql("t.cutoff")]
@@ -171,7 +192,7 @@ class Propagator:
         # IDs are in random order. Some dozens of targets are seen, however many rows each has.
         first = max(30, self.size * profile.ROWS // relation.rows)
         rows = sql("{} WHERE id < {}", relation.table, first)
-        found = profile.profile(self.session, rows, columns)
+        found = profile.profile(self.lanes.session, rows, columns)
         relation.ages = found.pop() if relation.clock else None
         relation.profiles = dict(zip(relation.columns, found, strict=True))
 

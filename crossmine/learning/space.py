@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from crossmine.database.session import Session
+from itertools import product
+
+from crossmine.database.lanes import Lanes
 from crossmine.errors import InputError
 from crossmine.learning.candidates import Pool
 from crossmine.learning.fan_out import FanOut
@@ -24,17 +26,17 @@ FEWEST_TARGETS = 500  # A sample is not shrunk below this to make a path fit.
 class Space:
     """Built once, without a look at any label, and shared by all rules, classes and folds."""
 
-    def __init__(self, session: Session, sources: Sources, targets: Targets, settings: Learning):
-        self.session, self.graph, self.size = session, sources.graph, len(targets)
+    def __init__(self, lanes: Lanes, sources: Sources, targets: Targets, settings: Learning):
+        self.session, self.graph, self.size = lanes.session, sources.graph, len(targets)
         self.reach = Reach(self.graph, settings.look_ahead)
-        self.propagator = Propagator(session, sources, self.size)
+        self.propagator = Propagator(lanes, sources, self.size)
         self.fan_out = FanOut(self.propagator, settings.max_fan_out, targets.rate)
         self.skipped_paths = self.fan_out.skipped
         self.skipped_columns: dict[str, str] = {}
         self.paths: list[Path] = []  # Those in reach of the target.
         self.empty_paths: list[Path] = []  # Those too, but with no visible rows.
         self._texts: dict[str, dict[str, Profile]] = {}
-        self._features: dict[Relation, range] = {}
+        self._features: dict[Relation, list[int]] = {}
 
         self._own = self.reach.fields((), self.reach.lookups(()))
         root = self.propagator.relations((), self._own)[0]
@@ -45,35 +47,42 @@ class Space:
             )
         quantities = {column: root.profiles[Field(column)] for column in self.propagator.carried}
         self.planner = Planner(self.graph, settings.aggregates, quantities)
-        self.pool = Pool(session, self.size, self.propagator.carried)
+        self.pool = Pool(lanes, self.size, self.propagator.carried)
         self._describe((), self._own, size=1, active=False)
         self._explore()
         self.pool.cut()
         self.base = range(len(self.pool.entries))
 
-    def activate(self, path: Path, anchor: Lookups, size: int) -> tuple[list[int], int]:
-        """The features of an active relation and of its neighbours, and how many rows those have.
+    def activate(self, path: Path, anchor: Lookups, size: int) -> list[Relation]:
+        """An active relation and its neighbours.
 
-        They speak of the rows that passed the path's tests, so each implies the constraint that
-        made the relation active, and its gain is that of the constraint's continuation.
+        They speak of the rows that passed the path's tests, so each of their features implies the
+        constraint that made the relation active, and its gain is that of a continuation.
         """
         fields = self.reach.fields(path, self.reach.lookups(path, anchor, active=True))
-        hops = list(self.reach.hops(path, anchor))
+        hops = [hop for hop in self.reach.hops(path, anchor) if not self._turns_back(path, hop)]
         if not path:
             fields = [field for field in fields if field not in self._own]
-            hops = [hop for hop in hops if hop not in self.reach.hops(())]
         found = self._describe(path, fields, size, active=True) if fields or path else []
-        rows = self.propagator.rows(path)
         for hop in hops[:MAX_ONWARD]:
             if onward := self._admit(path, hop):
                 found += self._describe(onward, self._fields(onward), size, active=True)
-                rows += self.propagator.rows(onward)
-        return found, rows
+        return found
+
+    def features(self, relations: list[Relation]) -> list[int]:
+        self.pool.cut()
+        return [id for relation in relations for id in self._features[relation]]
 
     def leads_on(self, anchor: Lookups) -> bool:
         """Whether a constraint on one of the target's lookups would bring anything into reach."""
         further = self.reach.lookups((), anchor) != self.reach.lookups(())
         return further or bool(set(self.reach.hops((), anchor)) - set(self.reach.hops(())))
+
+    def _turns_back(self, path: Path, hop: Hop) -> bool:
+        """Whether a hop from an active relation leads to rows in reach already, or to targets."""
+        if not path:
+            return hop in self.reach.hops(())
+        return bool(hop.via) and hop.link.table == self.graph.target
 
     def _explore(self) -> None:
         """The target's neighbours. Looking ahead, also tables that only lie behind them."""
@@ -105,6 +114,19 @@ class Space:
     def _enter(self, steps: list[tuple[Path, Hop]], most: int) -> list[Path]:
         for path, hop in steps[most:]:
             self.skipped_paths[(*path, hop)] = "too many paths are nearer"
+
+        lanes, made = self.propagator.lanes, list[Relation]()
+
+        def propagate(step: tuple[Path, Hop]) -> None:
+            if path := self._admit(*step):
+                made.extend(self._relations(path, self._fields(path), active=False))
+
+        lanes.each(propagate, steps[:most])
+        # One relation with most of the rows is worth making twice, for the lanes to share its work.
+        half = sum(relation.rows for relation in made) / 2
+        for relation, lane in product(made, range(len(lanes))):
+            if relation.rows > half:
+                relation.put_in(lanes, lane)
         entered = []
         for path in filter(None, (self._admit(path, hop) for path, hop in steps[:most])):
             if self._describe(path, self._fields(path), size=1, active=False):
@@ -137,21 +159,24 @@ class Space:
     def _fields(self, path: Path) -> list[Field]:
         return self.reach.fields(path, self.reach.lookups(path))
 
-    def _describe(self, path: Path, fields: list[Field], size: int, active: bool) -> list[int]:
+    def _relations(self, path: Path, fields: list[Field], active: bool) -> list[Relation]:
         if path in self.skipped_paths:
             return []
         try:
-            relations = self.propagator.relations(path, fields)
+            return self.propagator.relations(path, fields)
         except TooManyRows:
             if not active and self.size > FEWEST_TARGETS:
                 raise
             self.skipped_paths[path] = f"the sample reaches over {MAX_ROWS:,} rows"
             return []
+
+    def _describe(self, path: Path, fields: list[Field], size: int, active: bool) -> list[Relation]:
+        relations = [r for r in self._relations(path, fields, active) if r.rows]
         for relation in relations:
-            if relation not in self._features and relation.rows:
+            if relation not in self._features:
                 plan = self.planner.plan(relation, active, self._names(relation))
                 self._features[relation] = self.pool.add(relation, plan, size)
                 for field, reason in () if active else plan.skipped.items():
                     table = reaches(self.reach.table(path), field.via)
                     self.skipped_columns[f"{table}.{field.column}"] = reason
-        return [id for relation in relations for id in self._features.get(relation, ())]
+        return relations

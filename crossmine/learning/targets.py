@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossmine.database.compose import Sql, all_of, commas, literal, name, sql, statement, trusted
-from crossmine.database.session import Record, Session, blaming
+from crossmine.database.lanes import Lanes
+from crossmine.database.session import Record, blaming
 from crossmine.errors import InputError
 from crossmine.rules import values
 from crossmine.rules.query import Row
@@ -59,7 +60,7 @@ class Sampler:
 
     def __init__(
         self,
-        session: Session,
+        lanes: Lanes,
         sources: Sources,
         task: Task,
         *,
@@ -67,7 +68,8 @@ class Sampler:
         positive: str | None = None,
     ) -> None:
         """`part` is what evaluation splits by. `positive` yields to the task's."""
-        self.session, self.sources, self.task, self.part = session, sources, task, part
+        self.lanes, self.sources, self.task, self.part = lanes, sources, task, part
+        self.session = lanes.session
         self.regression = task.model == "regression"
         self.group = sql("''::text" if self.regression else "label")
         self.unsettled = 0
@@ -93,7 +95,8 @@ class Sampler:
         parts = self.rates(dict(zip(self.classes or [""], rates.tolist(), strict=True)))
         parts |= {"rows": self.rows, "key": key}
         self.session.run(statement("targets.sample", **parts))
-        self.session.run(sql("ANALYZE crossmine_target (id, {})", key))
+        self.lanes.share(sql("crossmine_target"))
+        self.lanes.everywhere(sql("ANALYZE crossmine_target (id, {})", key))
         numbers = sql("array_agg(label ORDER BY id)" if self.regression else "NULL")
         describe = statement("targets.describe", numbers=numbers, part=self._part())
         [(classes, numbers_, parts_)] = self.session.rows(describe)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from crossmine.database.compose import commas, sql
+from crossmine.database.lanes import Lanes
 from crossmine.database.session import Session, blaming
 from crossmine.errors import CrossMineError, DatabaseError
 from crossmine.learning import audit
@@ -24,6 +25,7 @@ from crossmine.task import ModelKind, Task
 
 progress = logging.getLogger("crossmine.progress")
 
+TWO_LANES_FROM = 1_000  # Targets. With fewer, statements are too short to share.
 LEARNERS: dict[ModelKind, type[RuleList | Scorecard | Regression]] = {
     "rules": RuleList,
     "scorecard": Scorecard,
@@ -35,6 +37,7 @@ SETTINGS = {
     "row_security": "off",  # A policy that hides rows must be an error, not a smaller table.
     "plan_cache_mode": "force_generic_plan",
     "max_parallel_workers_per_gather": "0",
+    "idle_in_transaction_session_timeout": "0",  # One lane waits while the other works.
     # Keys and labels are turned into text, which must not depend on who is training.
     "DateStyle": "ISO, YMD",
     "IntervalStyle": "postgres",
@@ -63,39 +66,53 @@ class Workspace:
 
 
 @contextmanager
-def snapshot(session: Session, sources: Sources) -> Iterator[None]:
+def snapshot(session: Session, sources: Sources) -> Iterator[Lanes]:
     """One view of the data from start to end. Nothing made inside it is kept."""
     if session.value(sql("SELECT pg_is_in_recovery()")):
         raise CrossMineError(
             "This server is a standby, which can score but not train. Use the primary."
         )
-    with session.transaction(rollback=True):
+    with session.transaction(rollback=True), closing(Lanes(session)) as lanes:
         session.run(
             sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL lock_timeout = '10min'")
         )
-        # Before the snapshot is taken: to an older one, a reloaded table looks empty.
-        if tables := [e.sql for t in sources.reached if (e := sources.entries[t]).lockable]:
-            session.run(sql("LOCK TABLE {} IN ACCESS SHARE MODE", commas(tables)))
-        # Behind a pool, an earlier client may have left statements under the names that we use.
-        session.run(sql("DEALLOCATE ALL"))
-        session.configure(**SETTINGS)
-        with blaming("time_zone"):
-            session.configure(TimeZone=sources.graph.time_zone)
-        for setting, value in OPTIONAL_SETTINGS.items():
-            with suppress(DatabaseError), session.transaction():
-                session.configure(**{setting: value})
-        yield
+        _set_up(session, sources)
+        yield lanes
 
 
 def prepare(sampler: Sampler, most: int) -> Workspace:
     """Sample the targets and build the search space, with fewer targets if it would be too big."""
-    session, sources, task = sampler.session, sampler.sources, sampler.task
+    lanes, sources, task = sampler.lanes, sampler.sources, sampler.task
+    # A snapshot does not reach other servers, which a view may read too.
+    plain = all(sources.entries[table].kind in "rp" for table in sources.reached)
+    if task.learning.connections > 1 and plain and sum(sampler.counts) >= TWO_LANES_FROM:
+        lanes.open(lambda second: _join(second, sources))
     while True:
         try:
-            with session.transaction():
+            with lanes.savepoint():
                 targets = sampler.sample(most)
                 progress.info("Propagating %s target IDs", f"{len(targets):,}")
-                space = Space(session, sources, targets, task.learning)
+                space = Space(lanes, sources, targets, task.learning)
                 return Workspace(task, targets, space, audit.cuts(space, sources.reached))
         except TooManyRows:
             most = max(len(targets) // 4, FEWEST_TARGETS * 3 // 4)
+
+
+def _join(second: Session, sources: Sources) -> None:
+    # It must not wait long behind a writer that waits for the first lane, which waits for it.
+    second.run(sql("SET LOCAL lock_timeout = '500ms'"))
+    _set_up(second, sources)
+
+
+def _set_up(session: Session, sources: Sources) -> None:
+    # Before the snapshot is taken: to an older one, a reloaded table looks empty.
+    if tables := [e.sql for t in sources.reached if (e := sources.entries[t]).lockable]:
+        session.run(sql("LOCK TABLE {} IN ACCESS SHARE MODE", commas(tables)))
+    # Behind a pool, an earlier client may have left statements under the names that we use.
+    session.run(sql("DEALLOCATE ALL"))
+    session.configure(**SETTINGS)
+    with blaming("time_zone"):
+        session.configure(TimeZone=sources.graph.time_zone)
+    for setting, value in OPTIONAL_SETTINGS.items():
+        with suppress(DatabaseError), session.transaction():
+            session.configure(**{setting: value})

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from crossmine import training
 from crossmine.database.compose import sql, statement
+from crossmine.database.lanes import Lanes
 from crossmine.database.session import Session
 from crossmine.errors import CrossMineError
 from crossmine.learning.targets import Sampler
@@ -74,8 +75,8 @@ class Job:
         bind(session, champion)
         sources = resolve(session, champion.task)
         check_rights(champion.task, (sources.entries[table] for table in sources.reached))
-        with snapshot(session, sources):
-            challenger = self._contest(registry, sources, champion)
+        with snapshot(session, sources) as lanes:
+            challenger = self._contest(registry, lanes, sources, champion)
         served = publish.patiently(
             session, lambda: self._conclude(registry, sources, champion, challenger)
         )
@@ -92,7 +93,9 @@ class Job:
             with suppress(CrossMineError), Session(conninfo) as session:
                 self._record(Registry(session))
 
-    def _contest(self, registry: Registry, sources: Sources, champion: Version) -> Version | None:
+    def _contest(
+        self, registry: Registry, lanes: Lanes, sources: Sources, champion: Version
+    ) -> Version | None:
         session, task, run = registry.session, champion.task, self.run
         for table in sorted({link.table for f in champion.model.features() for link in f.links()}):
             entry = sources.entries.get(table)
@@ -101,7 +104,7 @@ class Job:
                 return None
         regression, limits = not champion.model.classes, task.retraining
         sampler = Sampler(
-            session, sources, task, positive=champion.model.classes[-1] if not regression else None
+            lanes, sources, task, positive=champion.model.classes[-1] if not regression else None
         )
         run.counts = {"labelled": sum(sampler.counts), "fingerprint": sampler.fingerprint}
         judged = statement("retraining.judged_before", schema=registry.schema)

@@ -147,12 +147,15 @@ class Query:
 
         last, hops = rows[-1] if rows else start, zip(rows, feature.path, strict=True)
         tests = [passes(row, c) for row, hop in hops for c in hop.where if isinstance(c, Test)]
+        where = all_of(tests) if tests else None
+        if isinstance(feature.of, Test) and feature.aggregate == "avg":
+            return values.share(passes(last, feature.of), where)
         clock = clock_of(self.graph, feature.path[-1].link) if feature.path else None
         return values.aggregate(
             feature.aggregate,
             value(last, feature.of) if feature.of else None,
             value(last, clock) if clock and feature.aggregate == "latest" else None,
-            all_of(tests) if tests else None,
+            where,
         )
 
     def clauses(self, start: Callable[[], Sql] | None = None, indent: LiteralString = " ") -> Sql:

@@ -60,6 +60,12 @@ def indicator(condition: Sql) -> Sql:
     return sql("CASE WHEN {} THEN 1 ELSE 0 END::float8", condition)
 
 
+def share(condition: Sql, among: Sql | None = None) -> Sql:
+    """As counts, which PostgreSQL works out once however many features use them."""
+    passed = aggregate("count", None, None, all_of(filter(None, (among, condition))))
+    return sql("{} / nullif({}, 0)::float8", passed, aggregate("count", None, None, among))
+
+
 def aggregate(kind: Aggregate, value: Sql | None, age: Sql | None, where: Sql | None = None) -> Sql:
     """Sums up a target's rows. `age` is needed for the latest value, of which ties go by size."""
     if kind == "latest" and age:
