@@ -3,12 +3,14 @@
 -- wherever its result is used.
 
 -- name: lateral_block
+-- This LIMIT is none, and a fence too. As the planner cannot see its value, it favours plans that
+-- start quickly: plain index scans, not bitmaps or hash tables that it would rebuild for each target.
 (
         SELECT {summaries}
         FROM (
             SELECT {fields}
             {rows}
-            OFFSET 0
+            LIMIT (SELECT NULL::int)
         ) AS each
     ) AS {alias};
 

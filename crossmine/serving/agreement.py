@@ -22,7 +22,7 @@ def check(space: Space, model: Model, indexes: Indexes, fit: Fit) -> int:
     session, graph = space.session, model.graph
     rows = sum(map(space.propagator.rows, space.paths))
     count = min(space.size, MOST_TARGETS, max(FEWEST_TARGETS, space.size * MOST_ROWS // (rows + 1)))
-    session.configure(random_page_cost="1")  # The rows have just been read.
+
     trial = Trial(
         session, model, indexes, sql("(SELECT * FROM crossmine_target WHERE id < {})", count)
     )
