@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crossmine import training
 from crossmine.database.session import Database, Session, named_database
 from crossmine.errors import InputError
+from crossmine.reporting import explanation
 from crossmine.reporting.difference import Difference, between
 from crossmine.retraining import job
 from crossmine.retraining.job import Run
@@ -19,30 +20,45 @@ from crossmine.serving.registry import Listing, Registry
 from crossmine.task import ModelKind, Task
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from crossmine.demonstration import Demo
     from crossmine.evaluation import Evaluation
     from crossmine.loaders.load import Loaded
 
 __all__ = [
     "Task",
     "Version",
+    "demo",
     "detach",
     "diff",
     "drift",
     "drop",
     "evaluate",
+    "explain",
     "export",
     "import_model",
     "init",
     "load",
+    "load_frames",
     "models",
     "promote",
+    "report",
     "retrain",
     "rollback",
+    "scores",
     "show",
     "train",
 ]
 
 TaskSource = Task | str | Path
+
+
+def demo(db: Database = None) -> Demo:
+    """Invent a bank, load it, and train, evaluate and serve a model of its loans."""
+    from crossmine import demonstration
+
+    return demonstration.run(db)
 
 
 def load(
@@ -64,6 +80,16 @@ def load(
     options = Options(encoding, decimal, date_format, tuple(text))
     with Session(db) as session:
         return loader.load(session, kind, Path(path), schema, replace, options)
+
+
+def load_frames(
+    frames: Mapping[str, pd.DataFrame], db: Database = None, *, schema: str, replace: bool = False
+) -> Loaded:
+    """Load frames as the tables of a schema. Keys are inferred, as for CSV files."""
+    from crossmine.loaders import load as loader
+
+    with Session(db) as session:
+        return loader.load_frames(session, frames, schema, replace)
 
 
 def init(table: str, label: str, db: Database = None, *, as_of: str | bool | None = None) -> str:
@@ -100,6 +126,41 @@ def show(name: str, db: Database = None, *, version: int | None = None) -> Versi
     """A stored version: by default the one being served."""
     with Session(db) as session:
         return Registry(session).version(name, version)
+
+
+def scores(name: str, db: Database = None, *, keys: Sequence[object] | None = None) -> pd.DataFrame:
+    """The scoring view's rows, by key: all, or those of `keys`. A composite key is a tuple."""
+    from crossmine.serving import reading
+
+    with Session(db) as session:
+        return reading.scores(Registry(session), name, keys)
+
+
+def explain(
+    name: str, *key: object, db: Database = None, version: int | None = None
+) -> list[explanation.Explanation]:
+    """Why each target gets its score. A composite key takes several values in a row."""
+    with Session(db) as session:
+        return explanation.explain(session, Registry(session).version(name, version), key)
+
+
+def report(
+    name: str, db: Database = None, *, output: str | Path | None = None, version: int | None = None
+) -> str:
+    """A version's report as HTML, which is also written to `output` if that is given."""
+    from crossmine.reporting.report import write
+
+    if output and (Path(output).is_dir() or not Path(output).parent.is_dir()):
+        raise InputError(f"Cannot write {output}: it must be a file in a folder that exists.")
+    with Session(db) as session:
+        registry = Registry(session)
+        page = write(registry, registry.version(name, version))
+    try:
+        if output:
+            Path(output).write_text(page, "utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}.") from error
+    return page
 
 
 def models(db: Database = None) -> list[Listing]:

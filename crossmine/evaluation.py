@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from crossmine.database.session import Session, blaming
 from crossmine.errors import InputError
@@ -18,6 +19,9 @@ from crossmine.rules.model import decide
 from crossmine.schema.sources import resolve
 from crossmine.task import ModelKind, Task
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 MAX_FOLDS = 100
 Split = tuple[Mask, Mask]  # The rows to train on, and those to test on.
 
@@ -29,6 +33,7 @@ class Result(Struct, frozen=True):
     spread: dict[str, float]  # Standard deviations over the folds.
     confusion: list[list[int]]  # Rows are true classes, and columns predicted ones.
     rules: float  # In a fold's model, on average.
+    curves: dict[str, metrics.Curve] = field(default_factory=dict)
 
 
 class Evaluation(Struct, frozen=True):
@@ -41,6 +46,18 @@ class Evaluation(Struct, frozen=True):
     models: dict[str, Result]
     baseline: Result  # Predicts the training rows' class shares, or their mean.
     leaks: list[str]
+
+    def frame(self) -> pd.DataFrame:
+        """A row for each figure, and a column for each model, its spread, and the baseline."""
+        import pandas as pd
+
+        columns: dict[str, dict[str, float]] = {}
+        for kind, result in self.models.items():
+            columns |= {kind: result.figures, f"{kind}_spread": result.spread}
+        return pd.DataFrame(columns | {"baseline": self.baseline.figures}).rename_axis("figure")
+
+    def _repr_html_(self) -> str:
+        return self.frame().to_html(float_format="{:.3f}".format, na_rep="")
 
 
 def evaluate(session: Session, task: Task, kinds: Sequence[ModelKind]) -> Evaluation:
@@ -147,4 +164,7 @@ def _result(
         confusion = metrics.confusion(
             labels[tested], predicted[tested], weights[tested], len(targets.classes)
         )
-    return Result(pooled, spread, confusion, rules)
+        curves = metrics.curves(labels[tested], held_out[tested], weights[tested])
+    else:
+        curves = metrics.regression_curves(targets.numbers[tested], held_out[tested])
+    return Result(pooled, spread, confusion, rules, curves)

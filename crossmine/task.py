@@ -14,6 +14,7 @@ from crossmine.errors import InputError
 
 # PostgreSQL cuts names at 63 bytes, and rule views append "_v<version>_rule_<number>".
 MAX_NAME_BYTES = 44
+ROLES = ("given", "controlled", "observed")
 
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0)]
@@ -103,6 +104,55 @@ class Retraining(Section, frozen=True):
     max_relabelled: Annotated[float, Meta(ge=0, le=1)] = 0.2
 
 
+class Lookup(Section, frozen=True):
+    """A hierarchy kept in a table, with a row for each value and its parent."""
+
+    table: str
+    value: str
+    parent: str
+    key: str | None = None  # What `parent` references, if not `value`.
+
+
+class Hierarchy(Section, frozen=True):
+    column: str
+    levels: dict[str, list[str | float]] = field(default_factory=dict)
+    lookup: Lookup | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.levels) == bool(self.lookup):
+            raise InputError("give either `levels` or `lookup`")
+
+
+class Knowledge(Section, frozen=True):
+    """What the analyst knows. See docs/knowledge.md."""
+
+    given: list[str] = field(default_factory=list)
+    controlled: list[str] = field(default_factory=list)
+    observed: list[str] = field(default_factory=list)
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    require: list[str] = field(default_factory=list)
+    prefer: list[str] = field(default_factory=list)
+    forbid: list[str] = field(default_factory=list)
+    increasing: list[str] = field(default_factory=list)
+    decreasing: list[str] = field(default_factory=list)
+    derived: dict[str, str] = field(default_factory=dict)
+    hierarchies: list[Hierarchy] = field(default_factory=list)
+    strike: list[str] = field(default_factory=list)
+    coherent: bool = False
+    explained: Share = 0.95
+
+    def __post_init__(self) -> None:
+        if taken := set(self.groups) & set(ROLES):
+            raise InputError(f"a group cannot be named {taken.pop()!r}")
+        for wanted in self.require:
+            if not (self.roles | self.groups).get(wanted):
+                raise InputError(f"`require`: no column is {wanted!r}, by type or by group")
+
+    @property
+    def roles(self) -> dict[str, list[str]]:
+        return dict(zip(ROLES, (self.given, self.controlled, self.observed), strict=True))
+
+
 class Task(Section, frozen=True):
     """What to learn. The fields are the keys of the task file (docs/task.md)."""
 
@@ -123,6 +173,7 @@ class Task(Section, frozen=True):
     positive: str | bool | int | None = None
     threshold: Share | None = None
     costs: dict[str, Positive] = field(default_factory=dict)
+    knowledge: Knowledge = field(default_factory=Knowledge)
     learning: Learning = Learning()
     evaluation: Evaluation = Evaluation()
     serving: Serving = field(default_factory=Serving)

@@ -62,9 +62,9 @@ def learn(sampler: Sampler) -> Version:
         },
         checked=checked,
     )
-    notes = Notes(
-        leaks, workspace.cuts, _skipped(sources, workspace), indexes.advice(model.features())
-    )
+    advice = indexes.advice(model.features())
+    blocked = sorted({(path[-1].link.source, path[-1].link.table) for path in space.skipped_paths})
+    notes = Notes(leaks, workspace.cuts, _skipped(sources, workspace), advice, fit.remarks, blocked)
     rates = dict(zip(targets.classes or [""], targets.rates, strict=True))
     history = History(
         *sampler.hashes(), rates, sampler.fingerprint, *_distribution(model, targets, fit)

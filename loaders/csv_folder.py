@@ -11,12 +11,11 @@ from crossmine.loaders import dates, delimited, numbers
 from crossmine.loaders.delimited import Sheet
 from crossmine.loaders.files import File, Options
 from crossmine.loaders.numbers import Numbers
-from crossmine.loaders.store import NewTable, Reference
+from crossmine.loaders.store import NewTable, Reference, is_column_name
 from crossmine.schema import guess
 from crossmine.schema.catalog import Catalog
 
 NEARLY_ALL = 0.9  # When this share of a column is numbers or dates, the rest is taken for mistakes.
-SYSTEM_COLUMNS = ("ctid", "xmin", "xmax", "cmin", "cmax", "tableoid")
 BOOLEANS = (("true", "false"), ("t", "f"), ("yes", "no"))
 
 
@@ -62,7 +61,7 @@ def _table(sheet: Sheet, options: Options) -> NewTable:
     """Names are put in lower case, as SQL does with names that are not quoted."""
     table, columns, types = sheet.file.stem.lower(), {}, {}
     for header in sheet.cells.columns:
-        if len((column := header.lower()).encode()) > 63 or column in SYSTEM_COLUMNS:
+        if not is_column_name(column := header.lower()):
             raise InputError(
                 f"{sheet.file}, line {sheet.first_line - 1}: PostgreSQL allows no column named"
                 f" {header!r}. Shorten or change it."

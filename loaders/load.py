@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import logging
 import re
+from collections.abc import Callable, Mapping
 from importlib.resources import files as resources
 from pathlib import Path
 
-from msgspec import Struct
+import pandas as pd
+from msgspec import Struct, structs
 
 from crossmine.database.compose import sql
 from crossmine.database.session import Session
 from crossmine.errors import InputError
-from crossmine.loaders import csv_folder, files, mutagenesis, pkdd99
+from crossmine.loaders import csv_folder, files, frames, mutagenesis, pkdd99
 from crossmine.loaders.files import Options
-from crossmine.loaders.store import Store
+from crossmine.loaders.store import NewTable, Store
 from crossmine.schema.times import toml
 
 READERS = {"pkdd99": pkdd99.read, "mutagenesis": mutagenesis.read, "csv": csv_folder.read}
@@ -33,7 +35,7 @@ class Loaded(Struct, frozen=True):
     schema: str
     tables: dict[str, LoadedTable]
     notes: list[str]
-    task: str | None  # The text of a ready task file, for a known data set.
+    task: str | None = None  # The text of a ready task file, for a known data set.
 
 
 def load(
@@ -44,17 +46,34 @@ def load(
     found = files.find(path)
     named_after_path = re.sub(r"\W+", "_", path.resolve().name.split(".")[0].lower())
     schema = schema or (named_after_path if kind == "csv" else kind)
+    progress.info("Reading %s", path)
+    loaded = _load(session, schema, replace, lambda: READERS[kind](found, options), kind == "csv")
+    return loaded if kind == "csv" else structs.replace(loaded, task=_task(session, kind, schema))
+
+
+def load_frames(
+    session: Session, given: Mapping[str, pd.DataFrame], schema: str, replace: bool
+) -> Loaded:
+    return _load(session, schema, replace, lambda: frames.read(given), guess_keys=True)
+
+
+def _load(
+    session: Session,
+    schema: str,
+    replace: bool,
+    read: Callable[[], list[NewTable]],
+    guess_keys: bool,
+) -> Loaded:
     store = Store(session, schema)
     store.check_free(replace)
-    progress.info("Reading %s", path)
-    tables = READERS[kind](found, options)
+    tables = read()
     progress.info("Copying %s rows", f"{sum(len(table.rows) for table in tables):,}")
     with session.transaction():
         # A load that got here first may have filled the schema meanwhile.
         session.run(sql("SELECT pg_advisory_xact_lock(hashtext('crossmine load ' || $1))"), schema)
         store.check_free(replace)
         store.fill(tables)
-        notes = csv_folder.add_keys(session, schema, tables) if kind == "csv" else []
+        notes = csv_folder.add_keys(session, schema, tables) if guess_keys else []
         store.finish(tables)
     described = {
         t.name: LoadedTable(
@@ -62,7 +81,7 @@ def load(
         )
         for t in tables
     }
-    return Loaded(schema, described, notes, None if kind == "csv" else _task(session, kind, schema))
+    return Loaded(schema, described, notes)
 
 
 def _task(session: Session, kind: str, schema: str) -> str:

@@ -22,10 +22,10 @@ MOLECULE = Layout(
     "Aromatic and heteroaromatic nitro compounds",
     (
         Column("molecule_id", "text", "molecule"),
-        Column("ind1", "integer", "has three or more fused rings"),
-        Column("inda", "integer", "is an acenthrylene"),
+        Column("ind1", "integer", "fused-rings indicator: 1 for three or more"),
+        Column("inda", "integer", "acenthrylene indicator"),
         Column("logp", "float8", "hydrophobicity"),
-        Column("lumo", "float8", "energy of the lowest unoccupied molecular orbital"),
+        Column("lumo", "float8", "LUMO energy: of the lowest unoccupied molecular orbital"),
         Column("mutagenic", "boolean", "the class", YES_OR_NO),
         Column("dataset", "text", "188 for the set that suits regression, or 42"),
         Column("fold", "integer", "published cross-validation fold"),

@@ -123,7 +123,7 @@ LAYOUTS = (
         (
             Column("account_id", "integer", "account"),
             Column("district_id", "integer", "district of the branch", references="district"),
-            Column("frequency", "text", "how often statements are issued", FREQUENCY),
+            Column("frequency", "text", "statement frequency", FREQUENCY),
             Column("date", "date", "opening date", date),
         ),
     ),
@@ -203,7 +203,7 @@ LAYOUTS = (
             Column("type", "text", "direction: PRIJEM is a credit", DIRECTION),
             Column("operation", "text", "mode of transaction", OPERATION, optional=True),
             Column("amount", "numeric", "amount"),
-            Column("balance", "numeric", "balance after the transaction"),
+            Column("balance", "numeric", "balance: after the transaction"),
             Column("k_symbol", "text", "purpose", PURPOSE, optional=True),
             Column("bank", "text", "partner's bank", optional=True),
             Column("account", "text", "partner's account", account_number, optional=True),

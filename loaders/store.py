@@ -17,6 +17,7 @@ from crossmine.serving.objects import own_schemas
 
 COPY_ROWS = 100_000
 HAS_DEPENDENTS = "2BP01"
+SYSTEM_COLUMNS = ("ctid", "xmin", "xmax", "cmin", "cmax", "tableoid")
 
 
 class Reference(NamedTuple):
@@ -141,6 +142,10 @@ class Store:
                 name(self.schema, r) for r, letter in relations.items() if letter in letters
             ]:
                 self.session.run(sql("DROP {} {}", kind, commas(group)))
+
+
+def is_column_name(text: str) -> bool:
+    return 0 < len(text.encode()) <= 63 and text not in SYSTEM_COLUMNS
 
 
 def _csv(table: NewTable) -> Iterator[bytes]:

@@ -93,8 +93,8 @@ WHERE f.id >= $1;
 -- column. Each value becomes a feature, numbered from $1. $2 is the empty set. Sets are built in
 -- blocks of 512 bits, so that the work for a row does not grow with the number of targets.
 WITH counted AS (
-    SELECT {column} AS value, {bit} AS place, count(*) AS n
-    FROM {relation} r WHERE {wanted} GROUP BY 1, id
+    SELECT value, {bit} AS place, count(*) AS n
+    FROM ({rows}) r (id, value) GROUP BY value, id
 ), blocks AS (
     SELECT value, level, place >> 9 AS block, count(*) AS support,
            bit_or(set_bit(0::bit(512), place & 511, 1)) AS ids

@@ -18,7 +18,7 @@ WITH added AS (
     SELECT added.model, added.version, r.*
     FROM added, jsonb_to_recordset($10::jsonb) AS r (
         rule int, class text, description text,
-        coverage float8, "precision" float8, points float8, undated text[]
+        coverage float8, "precision" float8, points float8, undated text[], types text[]
     )
 )
 SELECT version FROM added;
@@ -47,6 +47,17 @@ LATERAL (SELECT * FROM {schema}.version
          WHERE model = m.name AND version = coalesce(m.current_version, latest.version)) v
 WHERE m.name = $1 OR $1 IS NULL
 ORDER BY m.name;
+
+-- name: history
+-- A model's versions, the newest first, each with the retraining that made it, if one did.
+SELECT v.version, v.trained_at, v.kind, jsonb_array_length(v.definition -> 'rules'),
+       (v.counts ->> 'labelled')::int8, coalesce(v.version = m.current_version AND NOT m.detached, false),
+       r.decision || ': ' || r.reason
+FROM {schema}.version v JOIN {schema}.model m ON m.name = v.model
+LEFT JOIN {schema}.run r ON r.model = v.model AND r.challenger = v.version
+WHERE v.model = $1
+ORDER BY v.version DESC
+LIMIT 50;
 
 -- name: serve
 UPDATE {schema}.model

@@ -11,9 +11,11 @@ from oracle import Oracle, foil_gain
 from crossmine.learning.candidates import Choice
 from crossmine.learning.gain import PRICE, Objective, Scorer
 from crossmine.learning.grower import Grower
+from crossmine.learning.guide import Guide
 from crossmine.rules.english import English
 from crossmine.rules.model import Model, Rule
 from crossmine.serving.rule_view import RuleView
+from crossmine.task import Knowledge
 
 SEEDS = range(int(os.environ.get("CROSSMINE_TEST_SEEDS", 12)))
 
@@ -58,7 +60,9 @@ def test_candidates_and_both_view_shapes_mean_what_physical_joins_do(db, seed):
         keys,
     ):
         space, graph = workspace.space, workspace.space.graph
-        grower = Grower(space, max_predicates=4, max_active=12)
+        grower = Grower(
+            space, Guide(graph, space.pool, Knowledge()), max_predicates=4, max_active=12
+        )
         for _ in range(3):
             grower.explore(objective(workspace.targets, random))
         pooled = [choice for choice, _ in candidates(space.pool)]
@@ -155,7 +159,7 @@ def test_the_four_loans_of_the_crossmine_talk(db):
         choices = [choice for choice, _ in candidates(pool)]
         said = map(English(workspace.space.graph).predicate, pool.predicates(choices))
         found = dict(zip(said, choices, strict=True))
-        monthly = found["account.frequency is 'monthly'"]
+        monthly = found["account's frequency is 'monthly'"]
         [later] = [c for text, c in found.items() if "opened is at least 1994" in text]
         assert ((monthly.holds & yes).sum(), (monthly.holds & ~yes).sum()) == (2, 1)
         assert ((~later.holds & yes).sum(), (~later.holds & ~yes).sum()) == (2, 0)

@@ -16,7 +16,7 @@ EVENTS = """
     FROM customer, generate_series(1, 12) n WHERE random() + 0 * id < 0.7 OR n = 12;
 """
 RICH = {
-    "in the last": "sum(amount) FILTER (WHERE at >= day - 60) > 500",
+    "days before": "sum(amount) FILTER (WHERE at >= day - 60) > 500",
     "time since at": "max(at) > day - 21",
     "latest amount": "(array_agg(amount ORDER BY at DESC))[1] > 600",
     "spread of amount": "stddev_pop(amount) > 280",
@@ -24,8 +24,8 @@ RICH = {
     "share whose kind is 'a'": "avg((kind = 'a')::int) > 0.16",
     "there is no": "NOT bool_or(kind = 'b')",
     "kind is 'a', 'd' or 'g'": "bool_or(kind IN ('a', 'd', 'g') AND at >= day - 60)",
-    "less customer.budget": "min(amount) < budget - 250",
-    "total amount of event rows (whose kind is 'c')": "sum(amount) FILTER (WHERE kind = 'c') > 700",
+    "less the customer's budget": "min(amount) < budget - 250",
+    "total amount among event rows (whose kind is 'c')": "sum(amount) FILTER (WHERE kind = 'c') > 700",
 }
 
 

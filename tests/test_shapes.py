@@ -253,7 +253,7 @@ def test_select_temp_and_our_own_schemas_are_enough(db, role):
     """,
         *(
             f"CREATE SCHEMA crossmine{s} AUTHORIZATION {name}"
-            for s in ("", "_scores", "_reasons", "_rules", "_drift")
+            for s in ("", "_scores", "_reasons", "_explanations", "_rules", "_drift")
         ),
     )
     skipped = trainer.train().notes.skipped

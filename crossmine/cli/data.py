@@ -18,9 +18,7 @@ from crossmine.errors import CrossMineError, InputError
 @command(main)
 def demo(db: str | None) -> Output:
     """Invent a bank, load it, learn which loans go bad, and serve the scores."""
-    from crossmine import demonstration
-
-    result = demonstration.run(db)
+    result = crossmine.demo(db)
     return Output(result.summary(), result.show)
 
 

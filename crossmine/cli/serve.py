@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from crossmine.rules.version import Version
 
 name = click.argument("name")
+which_version = click.option("--version", type=int, help="By default the one being served.")
 
 
 @command(main)
 @name
-@click.option("--version", type=int, help="By default the one being served.")
+@which_version
 def show(name: str, version: int | None, db: str | None) -> Output:
     """Print a model's rules in plain words."""
     return shown(crossmine.show(name, db, version=version))
@@ -92,7 +93,7 @@ def drift(name: str, db: str | None) -> Output:
 
 @command(main)
 @name
-@click.option("--version", type=int, help="By default the one being served.")
+@which_version
 @click.option("--sql", is_flag=True, help="As plain SQL that makes the views, not as JSON.")
 def export(name: str, version: int | None, sql: bool, db: str | None) -> Output:
     """Print a version, for `import` or for psql."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from crossmine.learning.fit import Fit
+from crossmine.learning.grower import Grown
 from crossmine.learning.targets import Targets
 from crossmine.learning.workspace import Workspace
 from crossmine.rules.model import Model, Rule, Term
@@ -33,10 +34,17 @@ def assemble(workspace: Workspace, fit: Fit) -> Model:
                 probabilities=fitted.probabilities,
                 points=fitted.points,
                 term=term,
+                excluded=_excluded(fitted.rule, targets),
             )
         )
     graph = workspace.space.graph
     return Model(task.model, graph, targets.classes, fit.base, tuple(rules), costs(task, targets))
+
+
+def _excluded(rule: Grown, targets: Targets) -> tuple[float, ...]:
+    failures = sum(~choice.holds * 1 for choice in rule.choices)
+    alone = (~choice.holds & (failures == 1) for choice in rule.choices)
+    return tuple(float(np.average(rows, weights=targets.weights)) for rows in alone)
 
 
 def costs(task: Task, targets: Targets) -> tuple[float, ...]:

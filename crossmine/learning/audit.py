@@ -9,13 +9,16 @@ import numpy as np
 from crossmine.errors import InputError
 from crossmine.learning.gain import Objective
 from crossmine.learning.grower import Grower
+from crossmine.learning.guide import Guide
 from crossmine.learning.space import Space
 from crossmine.learning.targets import Targets
 from crossmine.rules.english import English
 from crossmine.rules.predicates import Feature, Lookups, Path
+from crossmine.rules.subjects import spelled
 from crossmine.rules.version import Cut
 from crossmine.schema.graph import Graph, Link, Table
 from crossmine.schema.times import toml
+from crossmine.task import Knowledge
 
 NEARLY_ALL = 0.98
 PROBED_TARGETS, ENOUGH_ROWS, MOST_ROWS = 50, 100, 20_000
@@ -65,12 +68,14 @@ def leaks(space: Space, targets: Targets) -> list[str]:
         if (rarer := min(members.sum(), (~members).sum())) < 5:
             continue
         objective = Objective("foil", members.astype(np.uint8), (~members).astype(np.uint8))
-        rule = Grower(space, max_predicates=1, max_active=0).grow(objective)
-        if rule and (wrong := int((rule.holds != members).sum())) <= DECISIVE * rarer:
-            words = english.predicate(space.pool.predicates(rule.choices)[0])
+        unguided = Guide(space.graph, space.pool, Knowledge())
+        best = next(Grower(space, unguided, max_predicates=1, max_active=0).steps(objective), None)
+        if best and (wrong := int((best.holds != members).sum())) <= DECISIVE * rarer:
+            [predicate] = space.pool.predicates([best])
+            words, read = english.predicate(predicate), spelled(space.graph, [predicate.feature])
             found.append(
                 f'"{words}" picks out class {targets.classes[label]!r} with {wrong} mistakes in'
-                f" {len(targets):,} targets"
+                f" {len(targets):,} targets. It reads {', '.join(read)}"
             )
     return found
 

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from crossmine.learning.fit import Fit, Fitted, Tick, rules_per_class, stratified
 from crossmine.learning.gain import Objective, Scorer
-from crossmine.learning.grower import Grower
+from crossmine.learning.learner import Learner
 from crossmine.learning.space import Space
 from crossmine.learning.targets import Floats, Mask, Targets
-from crossmine.task import Learning
+from crossmine.task import Task
 
-MAX_RULES, MAX_PREDICATES, MAX_ACTIVE = 100, 3, 4
 WEIGHT_BITS = 2
 SURVEY_EVERY = 4  # Rounds. In between, rules are grown from the last survey's leaders.
 FEATURE_SHARE = 0.7  # Of those leaders, drawn anew for each rule, which makes the rules differ.
@@ -37,14 +37,13 @@ class Path:
     held_out: list[Floats]  # The held-out rows' points before each round, and after the last.
 
 
-class Boosting(ABC):
+class Boosting(Learner):
     """Points are indexed by output (a class, or a regression's one number), then by target."""
 
-    def __init__(self, space: Space, targets: Targets, train: Mask, settings: Learning) -> None:
-        self.space, self.targets, self.train, self.settings = space, targets, train, settings
-        active = MAX_ACTIVE if settings.max_active is None else settings.max_active
-        self.grower = Grower(space, settings.max_predicates or MAX_PREDICATES, active)
-        self.random = np.random.default_rng(settings.seed)
+    max_rules, max_predicates, max_active = 100, 3, 4
+
+    def __init__(self, space: Space, targets: Targets, train: Mask, task: Task) -> None:
+        super().__init__(space, targets, train, task)
         classes = len(targets.classes)
         self.outputs = [1] if classes == 2 else list(range(classes or 1))
         self._leaders: dict[int, list[int]] = {}
@@ -67,7 +66,7 @@ class Boosting(ABC):
 
     def fit(self, tick: Tick) -> Fit:
         """Choose the number of rules and their scale on held-out rows, then fit on all rows."""
-        most = rules_per_class(self.settings.max_rules or MAX_RULES, len(self.outputs))
+        most = rules_per_class(self.settings.max_rules or self.max_rules, len(self.outputs))
         held, rate = stratified(self.targets, self.train, 5) == 4, self.settings.learning_rate
         if self.train.sum() >= PLENTY:
             trial = self._boost(self.train & ~held, held, most, rate, tick)
@@ -79,7 +78,15 @@ class Boosting(ABC):
             path = self._boost(self.train, held, min(most, 2 * rounds), rate, tick)
         start = self.start(self.train)
         rules = [rule.scaled(scale) for round in path.rounds for rule in round]
-        return self.finish(*self._merged(start + scale * (path.base - start), rules))
+        base, rules = self._merged(start + scale * (path.base - start), rules)
+        return self.finish(*self.curator.refit(base, list(filter(self.permitted, rules))))
+
+    def permitted(self, rule: Fitted) -> bool:
+        """Whether its points and its line keep to the task's directions."""
+        if not rule.line:
+            return self.guide.permits(rule.rule.choices, rule.points)
+        undirected = all(self.guide.permits(rule.rule.choices, effect) for effect in (1, -1))
+        return undirected and self.guide.direction(rule.line.feature) * rule.line.slope >= 0
 
     def points(self, base: Floats, rules: list[Fitted]) -> Floats:
         points = np.repeat(base[:, None], len(self.targets), axis=1)
@@ -95,12 +102,13 @@ class Boosting(ABC):
         if output not in leaders:
             leaders[output] = self.grower.survey(Scorer(self.space.pool, objective))
         drawn = [id for id in leaders[output] if self.random.random() < FEATURE_SHARE]
-        grown = self.grower.grow(objective, drawn, clear) or self.grower.grow(
-            objective, leaders[output], clear
+        grow = partial(self.grower.steps, objective, refine_above=clear)
+        grown = self.grower.finish(grow(drawn), self.train) or self.grower.finish(
+            grow(leaders[output]), self.train
         )
         if not grown and self.grower.explore(objective):
             leaders.clear()
-        return Fitted(grown.simplified(self.train), output) if grown else None
+        return Fitted(grown, output) if grown else None
 
     def step(
         self, rule: Fitted, gradient: Floats, curvature: Floats, rows: Mask
@@ -139,6 +147,8 @@ class Boosting(ABC):
                 stepped, shift = self.step(
                     rule, gradients[rule.label], curvatures[rule.label], rows
                 )
+                if not self.permitted(stepped):
+                    continue
                 path.rounds[-1].append(shrunk := stepped.scaled(rate))
                 path.base[rule.label] += rate * shift
                 points[rule.label] += rate * shift + shrunk.contribution()

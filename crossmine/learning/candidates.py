@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -88,8 +89,12 @@ class Pool:
                 self._summaries.append((lane, self._summarise(relation, summary, measures)))
         features = list(range(first, len(self.entries)))
         for of, covered in plan.listed.items():
-            listing = (relation, of, covered, lanes[None], size, families.get((of, None), []))
+            listing = (relation, of, covered, size, families.get((of, None), []))
             self._listings.append((features, partial(self._list_values, *listing)))
+        for of, levels in plan.levels.items():
+            self._listings.append(
+                (features, partial(self._list_levels, relation, of, levels, size))
+            )
         return features
 
     def cut(self) -> None:
@@ -105,6 +110,21 @@ class Pool:
         for features, list_values in self._listings:
             features += list_values()
         self._summaries, self._listings, self._cut = [], [], len(self.entries)
+
+    def sets(self, lane: int, rows: Sql, cost: float, counted: bool) -> list[Any]:
+        """Store candidates for the values in rows of (ID, value). Each needs the next entry."""
+        query = statement("candidates.values", rows=rows, bit=self.layout.bit_position(sql("id")))
+        empty = Bits.of(np.zeros(self.layout.length, bool))
+        support = 1 if self.layout.size < 50 else max(3, self.layout.size // 1000)
+        parameters = (
+            len(self.entries),
+            empty,
+            COUNTS if counted else [1],
+            support,
+            MAX_VALUES,
+            cost,
+        )
+        return [value for (value,) in self.lanes.rows([lane], query, *parameters, prepare=False)]
 
     def ask(self, features: Iterable[int], query: Sql, *parameters: object) -> list[Record]:
         """A query's rows, from each lane that holds any of the features."""
@@ -242,46 +262,44 @@ class Pool:
         relation: Relation,
         of: Field,
         covered: tuple[str | float, ...],
-        lane: int,
         size: int,
         family: list[int],
     ) -> range:
-        first, column = len(self.entries), relation.columns[of]
+        first, column, lane = len(self.entries), relation.columns[of], min(relation.lanes)
+        rows = sql("SELECT id, {} FROM {} r", column, relation.table)
         # The target's own missing category is listed like a value. Elsewhere measures cover it.
-        missing = not relation.path and not relation.profiles[of].numeric
-        wanted = sql("true") if missing else sql("{} IS NOT NULL", column)
         if covered:
-            wanted = sql("NOT {}", values.compare(column, "in", covered))
-        query = statement(
-            "candidates.values",
-            column=column,
-            relation=relation.table,
-            wanted=wanted,
-            bit=self.layout.bit_position(sql("id")),
-        )
-        empty = Bits.of(np.zeros(self.layout.length, bool))
-        support = 1 if self.layout.size < 50 else max(3, self.layout.size // 1000)
-        counts = COUNTS if relation.path else [1]
-        parameters = (
-            first,
-            empty,
-            counts,
-            support,
-            MAX_VALUES,
-            complexity(relation.path, size, of),
-        )
-        for (value,) in self.lanes.rows([lane], query, *parameters, prepare=False):
+            rows = sql("{} WHERE NOT {}", rows, values.compare(column, "in", covered))
+        elif relation.path or relation.profiles[of].numeric:
+            rows = sql("{} WHERE {} IS NOT NULL", rows, column)
+        for value in self.sets(
+            lane, rows, complexity(relation.path, size, of), bool(relation.path)
+        ):
             if value is None:
                 self.entries.append(Entry(Feature((), "value", of), lane, size))
-                continue
-            test = Test(of, "in", (value,))
-            if relation.path:
-                feature = Feature(narrowed(relation.path, test), "count")
             else:
-                feature = Feature((), "value", of)
-            family.append(len(self.entries))
-            self.entries.append(Entry(feature, lane, size, test, family=family))
+                family.append(len(self.entries))
+                self.entries.append(_tested(relation, Test(of, "in", (value,)), lane, size, family))
         return range(first, len(self.entries))
+
+    def _list_levels(
+        self, relation: Relation, of: Field, levels: list[tuple[str | float, ...]], size: int
+    ) -> range:
+        """A level of a hierarchy is as simple as one value, though it tests for many."""
+        first, lane = len(self.entries), min(relation.lanes)
+        members = (sql("({}, {})", i, literal(v)) for i, level in enumerate(levels) for v in level)
+        query = "SELECT id, level FROM {} r JOIN (VALUES {}) m (level, member) ON member = {}"
+        rows = sql(query, relation.table, commas(members), relation.columns[of])
+        for i in self.sets(lane, rows, complexity(relation.path, size, of), bool(relation.path)):
+            self.entries.append(_tested(relation, Test(of, "in", levels[i]), lane, size, []))
+        return range(first, len(self.entries))
+
+
+def _tested(relation: Relation, test: Test, lane: int, size: int, family: list[int]) -> Entry:
+    feature = Feature((), "value", test.field)
+    if relation.path:
+        feature = Feature(narrowed(relation.path, test), "count")
+    return Entry(feature, lane, size, test, family=family)
 
 
 def complexity(path: Path, size: int, of: Field | None, extras: int = 0) -> float:

@@ -9,12 +9,10 @@ from crossmine.learning import windows
 from crossmine.learning.profile import UNIQUE, Profile
 from crossmine.learning.propagation import Relation
 from crossmine.rules.predicates import Aggregate, Field, Test, reaches
-from crossmine.schema.graph import Graph
+from crossmine.schema.graph import Graph, Table
 
 MAX_COMPARISONS = 4
-MAX_CODED_ROWS = (
-    100_000  # In a larger relation, a number's many values are not each tried as a code.
-)
+MAX_CODED_ROWS = 100_000  # In a larger relation, a number's values are not tried as codes.
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,7 @@ class Plan:
     summaries: list[Summary] = field(default_factory=list)
     # Columns whose values are each tested for presence, less the values that measures cover.
     listed: dict[Field, tuple[str | float, ...]] = field(default_factory=dict)
+    levels: dict[Field, list[tuple[str | float, ...]]] = field(default_factory=dict)
     skipped: dict[Field, str] = field(default_factory=dict)
 
 
@@ -55,8 +54,10 @@ class Planner:
         """An active relation is a narrower view of rows already described, so it gets less."""
         plan, usable = Plan(), {}
         for of, found in relation.profiles.items():
+            if of.column and (levels := self._table(relation, of).columns[of.column].levels):
+                plan.levels[of] = list(dict.fromkeys(filter(None, levels.values())))
             if found.skipped or of in names:
-                plan.skipped[of] = found.skipped or UNIQUE
+                plan.skipped |= {} if of in plan.levels else {of: found.skipped or UNIQUE}
             elif found.rows < relation.rows or found.distinct + (found.known < found.rows) > 1:
                 usable[of] = found
         numbers = [of for of, found in usable.items() if found.numeric]
@@ -133,10 +134,13 @@ class Planner:
                     pairs.append((distance, Field(of.column, of.via, minus=column)))
         return [of for _, of in sorted(pairs, key=lambda pair: pair[0])[:MAX_COMPARISONS]]
 
+    def _table(self, relation: Relation, of: Field) -> Table:
+        start = relation.path[-1].link.table if relation.path else self.graph.target
+        return self.graph.tables[reaches(start, of.via)]
+
     def _is_quantity(self, relation: Relation, of: Field) -> bool:
         """As opposed to an age, a difference or a category."""
-        start = relation.path[-1].link.table if relation.path else self.graph.target
-        table = self.graph.tables[reaches(start, of.via)]
+        table = self._table(relation, of)
         if of.column in (None, table.clock, table.until) or of.minus:
             return False
         return table.columns[str(of.column)].kind == "number"

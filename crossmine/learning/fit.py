@@ -1,4 +1,4 @@
-"""What the learners of the three kinds of model have in common."""
+"""What a learner returns: rules with their numbers, still in terms of the pool."""
 
 from __future__ import annotations
 
@@ -36,6 +36,9 @@ class Fitted:
     points: float = 0.0
     line: Line | None = None
 
+    def features(self) -> list[int]:
+        return self.rule.features() + ([self.line.feature] if self.line else [])
+
     def contribution(self) -> Floats:
         """What it adds to each target's points."""
         points = self.points + self.line.slope * self.line.values if self.line else self.points
@@ -59,6 +62,7 @@ class Fit:
     rules: list[Fitted] = field(default_factory=list)
     # For every sampled target, trained on or not: a probability for each class, or one number.
     scores: Floats = field(default_factory=lambda: np.empty(0))
+    remarks: list[str] = field(default_factory=list)
 
 
 def rules_per_class(wanted: int, classes: int) -> int:

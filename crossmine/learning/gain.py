@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
@@ -33,6 +33,7 @@ class Objective:
     bits: int = 1  # In a weight.
     prior: float = 1.0  # Added to a candidate's total weight, to hold back narrow ones.
     min_gain: float = 0.0  # What one more condition must gain.
+    favours: int = 1  # With -1, the positive weights are for lowering the score.
 
     def ceiling(self) -> float:
         """The gain of a predicate that told the two sides apart perfectly."""
@@ -42,8 +43,13 @@ class Objective:
         return max(p, n) ** 2 / (max(p, n) + self.prior) - (p - n) ** 2 / (p + n + self.prior)
 
     def within(self, covered: Mask) -> Objective:
-        weights = (self.positive * covered, self.negative * covered)
-        return Objective(self.formula, *weights, self.bits, self.prior, self.min_gain)
+        return replace(self, positive=self.positive * covered, negative=self.negative * covered)
+
+    def effect(self, holds: Mask) -> int:
+        """Positive if a rule that holds for these targets would raise their score."""
+        if self.formula == "foil":
+            return self.favours
+        return int(self.positive[holds].sum()) - int(self.negative[holds].sum())
 
 
 class Scorer:

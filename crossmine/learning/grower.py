@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from crossmine.learning.candidates import Choice
 from crossmine.learning.gain import LEADERS, PRICE, Objective, Scorer
+from crossmine.learning.guide import Guide
 from crossmine.learning.propagation import Relation
 from crossmine.learning.space import Space
 from crossmine.learning.targets import Mask
@@ -19,6 +20,7 @@ from crossmine.rules.predicates import Field, Has, Lookups, Path, Test, narrowed
 BEAM = 2  # Row constraints whose continuations are looked into, at each survey.
 PROMISING = 0.4  # The share of the best gain that earns a constraint its place in the beam.
 PATIENCE = 2  # Surveys. A branch of the graph whose continuations never lead is then left alone.
+FAMILIAR = 0.7  # The share of the best gain with which a preferred column is chosen instead.
 ROWS_PER_ACTIVATION = 20_000  # A large active relation uses up more of the budget.
 REFINED_ROWS = 1_500  # About how many values are tried as thresholds in one step.
 Activation = tuple[Path, Lookups]
@@ -36,23 +38,17 @@ class Grown:
         choices = tuple(choices)
         return cls(choices, np.logical_and.reduce([choice.holds for choice in choices]))
 
-    def simplified(self, rows: Mask) -> Grown:
-        """Without the predicates that others imply, as later and narrower ones often do."""
-        kept = self
-        for choice in self.choices:
-            if rest := [other for other in kept.choices if other is not choice]:
-                shorter = Grown.of(rest)
-                kept = kept if (shorter.holds & ~self.holds & rows).any() else shorter
-        return kept
+    def features(self) -> list[int]:
+        return [choice.feature for choice in self.choices]
 
 
 class Grower:
     """One for each fit: the relations that one fold's labels made active are hidden from others."""
 
-    def __init__(self, space: Space, max_predicates: int, max_active: int) -> None:
-        self.space, self.pool = space, space.pool
+    def __init__(self, space: Space, guide: Guide, max_predicates: int, max_active: int) -> None:
+        self.space, self.pool, self.guide = space, space.pool, guide
         self.max_predicates, self.activations_left = max_predicates, float(max_active)
-        self._open = list(space.base)
+        self._open = guide.allowed(space.base)
         self._active: set[Activation] = set()
         self._barren: Counter[Path] = Counter()  # Surveys in a row that a branch did not improve.
 
@@ -63,23 +59,30 @@ class Grower:
 
         A step that gains over `refine_above` on the grid goes on to try every threshold.
         """
-        room = self.max_predicates
+        room, chosen = self.max_predicates, list[Choice]()
         while room > 0 and objective.ceiling() >= objective.min_gain:
             scorer = Scorer(self.pool, objective)
             features = self.survey(scorer) if shortlist is None else shortlist
             features = [id for id in features if self.pool.entries[id].size <= room]
-            best = self._step(scorer, features, refine_above)
+            best = self._guided(scorer, features, chosen, refine_above)
             if not best or best.gain < objective.min_gain or best.gain <= 0:
                 return
             yield best
+            chosen.append(best)
             room -= self.pool.entries[best.feature].size
             objective = objective.within(best.holds)
 
-    def grow(
-        self, objective: Objective, shortlist: list[int] | None = None, refine_above: float = 0
-    ) -> Grown | None:
-        choices = list(self.steps(objective, shortlist, refine_above))
-        return Grown.of(choices) if choices else None
+    def finish(self, choices: Iterable[Choice], rows: Mask) -> Grown | None:
+        """The rule, without the predicates that others imply, as later and narrower ones do."""
+        kept = list(choices)
+        if not kept or self.guide.missing((whole := Grown.of(kept)).features()):
+            return None
+        for choice in whole.choices:
+            if rest := [other for other in kept if other is not choice]:
+                shorter = Grown.of(rest)
+                needed = (shorter.holds & ~whole.holds & rows).any()
+                kept = kept if needed or self.guide.missing(shorter.features()) else rest
+        return Grown.of(kept)
 
     def survey(self, scorer: Scorer) -> list[int]:
         """The leading features, including the continuations of the leading row constraints."""
@@ -99,6 +102,10 @@ class Grower:
             for id in (id for id, gain in continued.items() if gain > best):
                 del self._barren[self._branch(id)]
             leaders |= continued
+        # What the task requires or prefers gets a hearing, however far behind it is.
+        required = (self.guide.having(kind, self._open) for kind in self.guide.knowledge.require)
+        for favoured in filter(None, (*required, self.guide.preferred(self._open))):
+            leaders |= scorer.survey(self._mask(favoured))
         return sorted(leaders, key=lambda id: -leaders[id])
 
     def explore(self, objective: Objective) -> bool:
@@ -110,6 +117,28 @@ class Grower:
         counted = [id for id in self._open if entries[id].test and entries[id].dense]
         leaders = list(scorer.survey(self._mask(self._open)))
         return bool(self._widen(scorer, counted) + self._widen(scorer, leaders))
+
+    def _guided(
+        self, scorer: Scorer, features: list[int], chosen: list[Choice], refine_above: float
+    ) -> Choice | None:
+        """The best step that the task allows. A rule starts with the columns that it must have."""
+        if missing := self.guide.missing([choice.feature for choice in chosen]):
+            features = self.guide.having(missing[0], features)
+
+        def best_of(features: list[int]) -> Choice | None:
+            while best := self._step(scorer, features, refine_above):
+                if not self.guide.directs or self.guide.permits(
+                    [*chosen, best], scorer.objective.effect(best.holds)
+                ):
+                    break
+                features = [id for id in features if id not in (best.feature, *best.members)]
+            return best
+
+        best, preferred = best_of(features), self.guide.preferred(features)
+        if best and preferred and best.feature not in preferred and (rival := best_of(preferred)):
+            enough = max(scorer.objective.min_gain, FAMILIAR * best.gain)
+            return rival if rival.gain >= enough else best
+        return best
 
     def _step(self, scorer: Scorer, features: list[int], refine_above: float) -> Choice | None:
         if not (best := scorer.best(features)):
@@ -138,7 +167,7 @@ class Grower:
                 found = self.space.activate(path, anchor, self.pool.entries[id].size + 1)
                 self.activations_left -= 1 + sum(r.rows for r in found) / ROWS_PER_ACTIVATION
                 relations += found
-        opened = self.space.features(relations)
+        opened = self.guide.allowed(self.space.features(relations))
         self._open += opened
         return opened
 

@@ -9,7 +9,9 @@ from sklearn import metrics
 from crossmine.learning.targets import Floats
 
 Labels = NDArray[np.intp]
+Curve = tuple[list[float], list[float]]  # Its x and y.
 CALIBRATION_BINS = 10
+CURVE_POINTS = 100
 
 
 def classification(
@@ -43,6 +45,44 @@ def calibration_error(stated: Floats, happened: NDArray[np.bool_], weights: Floa
     """The mean gap between probability and frequency, over bins of equal width."""
     bins = np.minimum((stated * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     return float(np.abs(np.bincount(bins, (stated - happened) * weights)).sum() / weights.sum())
+
+
+def curves(labels: Labels, scores: Floats, weights: Floats) -> dict[str, Curve]:
+    """Of the positive class; or with more than two, of every (target, class) pair together."""
+    classes = np.arange(scores.shape[1])[1 if scores.shape[1] == 2 else 0 :]
+    happened, stated = (labels[:, None] == classes).ravel(), scores[:, classes].ravel()
+    weights = np.repeat(weights, len(classes))
+    if happened.all() or not happened.any():
+        return {}
+    false, true, _ = metrics.roc_curve(
+        happened, stated, sample_weight=weights, drop_intermediate=False
+    )
+    prior = np.average(happened, weights=weights)
+    taken = true * prior + false * (1 - prior)
+    kept = np.unique(np.searchsorted(taken, np.linspace(0, 1, CURVE_POINTS) ** 2 * taken[-1]))
+    false, true, taken = false[kept], true[kept], taken[kept]
+    lift = true[1:] / taken[1:]
+    bins = np.minimum((stated * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    found = {
+        "roc": (false, true),
+        "precision_recall": (true[1:], lift * prior),
+        "lift": (taken[1:], lift),
+        "calibration": _means(bins, weights, stated, happened.astype(float)),
+    }
+    return {title: (x.round(4).tolist(), y.round(4).tolist()) for title, (x, y) in found.items()}
+
+
+def regression_curves(labels: Floats, predicted: Floats) -> dict[str, Curve]:
+    """The mean label against the mean prediction, in groups of equal size."""
+    bins = predicted.argsort(kind="stable").argsort() * 2 * CALIBRATION_BINS // len(labels)
+    x, y = _means(bins, np.ones(len(labels)), predicted, labels)
+    return {"fit": (x.tolist(), y.tolist())}
+
+
+def _means(bins: Labels, weights: Floats, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    sizes = np.bincount(bins, weights)
+    xs, ys = (np.bincount(bins, v * weights)[sizes > 0] / sizes[sizes > 0] for v in (x, y))
+    return xs, ys
 
 
 def regression(labels: Floats, predicted: Floats) -> dict[str, float]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from crossmine.database.compose import Sql, commas, name, names, sql
+from crossmine.database.compose import Sql, commas, name, sql
 from crossmine.database.session import Session
 from crossmine.rules import values
+from crossmine.rules.query import Row
 from crossmine.schema.graph import Table
 
 ROWS = 1_000
@@ -83,9 +84,9 @@ def of_texts(session: Session, table: Table) -> dict[str, Profile]:
     found: list[Profile] = []
     for start in range(0, len(texts), MAX_COLUMNS):
         columns = texts[start : start + MAX_COLUMNS]
-        rows = sql(
-            "(SELECT {} FROM {} LIMIT {}) r", names(columns), name(table.schema, table.name), ROWS
-        )
+        row = Row(table, "t")
+        read = commas(map(row.column, columns))
+        rows = sql("(SELECT {} FROM {} LIMIT {}) r", read, row.source(filtered=False), ROWS)
         found += profile(
             session,
             rows,

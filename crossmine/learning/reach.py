@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from crossmine.rules.predicates import Field, Hop, Lookups, Path, is_owned, reaches
 from crossmine.schema.graph import TIMES, Graph, Link
+from crossmine.schema.knowledge import FORBIDDEN
 from crossmine.schema.sources import IGNORED
 
 MAX_LOOKUPS = 40
@@ -59,7 +60,7 @@ class Reach:
                 if not path and not via:
                     usable = not column.skipped and name != self.graph.as_of
                 elif name == table.clock:  # Only its past is seen, whatever reads its future.
-                    usable = column.skipped != IGNORED
+                    usable = column.skipped not in (IGNORED, FORBIDDEN)
                 else:
                     usable = not column.skipped
                 ageless = column.type in TIMES and self.graph.cutoff_type not in (None, *TIMES)

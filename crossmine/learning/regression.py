@@ -12,9 +12,7 @@ from crossmine.learning.fit import Fit, Fitted, Line
 from crossmine.learning.grower import Grown
 from crossmine.learning.targets import Floats, Mask
 
-LINEAR_FEATURES = (
-    12  # Of the survey's leaders, tried as linear terms beside the target's own columns.
-)
+LINEAR_FEATURES = 12  # Of the survey's leaders, tried beside the target's own columns.
 MAX_OWN = 40
 WORTHWHILE = 6.0  # The gain that a term must add to a rule, in units of a random feature's.
 FLATTERY = 3.0  # What the search gains by chance with each predicate, in the same units.
@@ -58,6 +56,8 @@ class Regression(Boosting):
 
         def gain(price: float, option: Fitted) -> float:
             stepped, shift = self.step(option, gradient, np.ones_like(gradient), rows)
+            if not self.permitted(stepped):
+                return -np.inf
             left = gradient - shift - stepped.contribution()
             return float(
                 (gradient**2 - left**2)[rows].sum()
@@ -83,7 +83,8 @@ class Regression(Boosting):
         """The rule with the feature that best follows the gradient inside it, as chosen by SQL."""
         pool, inside = self.space.pool, rows & rule.rule.holds
         own = [id for id in self.space.base[:MAX_OWN] if not pool.entries[id].feature.path]
-        features = own + self._leaders.get(rule.label, [])[:LINEAR_FEATURES]
+        features = self.guide.allowed(own) + self._leaders.get(rule.label, [])[:LINEAR_FEATURES]
+        features = [id for id in features if not self.guide.missing([*rule.features(), id])]
         if inside.sum() < MIN_ROWS or not (best := pool.best_line(features, gradient, inside)):
             return None
         feature, values = best

@@ -9,23 +9,22 @@ import numpy as np
 from crossmine.learning.candidates import Choice
 from crossmine.learning.fit import Fit, Fitted, Tick, rules_per_class, stratified
 from crossmine.learning.gain import Objective
-from crossmine.learning.grower import Grower, Grown
+from crossmine.learning.grower import Grown
+from crossmine.learning.learner import Learner
 from crossmine.learning.space import Space
 from crossmine.learning.targets import Floats, Mask, Targets
-from crossmine.task import Learning
+from crossmine.task import Task
 
-MAX_RULES, MAX_PREDICATES, MAX_ACTIVE = 12, 6, 16
 HOLD_OUT_FROM = 1_000  # Fewer training rows are too precious to prune on.
 HELD_OUT_Z = 2.0
 SMOOTHING = 2.0  # Imaginary targets, of the classes' overall shares, added to each rule's counts.
 
 
-class RuleList:
-    def __init__(self, space: Space, targets: Targets, train: Mask, settings: Learning) -> None:
-        self.targets, self.train, self.settings = targets, train, settings
-        active = MAX_ACTIVE if settings.max_active is None else settings.max_active
-        self.grower = Grower(space, settings.max_predicates or MAX_PREDICATES, active)
-        self.random = np.random.default_rng(settings.seed)
+class RuleList(Learner):
+    max_rules, max_predicates, max_active = 12, 6, 16
+
+    def __init__(self, space: Space, targets: Targets, train: Mask, task: Task) -> None:
+        super().__init__(space, targets, train, task)
         self.classes = len(targets.classes)
         self.held = (stratified(targets, train, 4) == 0) & (train.sum() >= HOLD_OUT_FROM)
 
@@ -35,25 +34,26 @@ class RuleList:
             for label in range(self.classes)
             for rule in self._cover(label, tick)
         ]
-        return self._estimate(self._order(rules))
+        kept = self.curator.shorten(self._order(rules), self._loss)
+        return self._estimate(self._order(kept))
 
     def _cover(self, label: int, tick: Tick) -> list[Grown]:
         """Grow rules for one class, removing its covered targets, until few of them remain."""
         positives = self.train & (self.targets.labels == label)
         negatives, total = self.train & ~positives, positives.sum()
-        most = rules_per_class(self.settings.max_rules or MAX_RULES, self.classes)
+        most = rules_per_class(self.settings.max_rules or self.max_rules, self.classes)
         rules: list[Grown] = []
         while len(rules) < most and positives.sum() > self.settings.uncovered * total:
-            objective = self._objective(positives & ~self.held, negatives & ~self.held)
+            objective = self._objective(label, positives & ~self.held, negatives & ~self.held)
             if rule := self._prune(self.grower.steps(objective), positives, negatives):
-                rules.append(rule.simplified(self.train))
+                rules.append(rule)
                 positives = positives & ~rule.holds
                 tick()
             elif positives.sum() < total / 2 or not self.grower.explore(objective):
                 break
         return rules
 
-    def _objective(self, positives: Mask, negatives: Mask) -> Objective:
+    def _objective(self, label: int, positives: Mask, negatives: Mask) -> Objective:
         """Negative sampling: a great excess of negatives leaves only narrow rules to find."""
         settings, ids = self.settings, np.flatnonzero(negatives)
         most = max(1, min(settings.max_negatives, int(settings.negative_ratio * positives.sum())))
@@ -61,7 +61,7 @@ class RuleList:
             negatives = np.zeros_like(negatives)
             negatives[self.random.choice(ids, most, replace=False)] = True
         weights = (positives.astype(np.uint8), negatives.astype(np.uint8))
-        return Objective("foil", *weights, min_gain=settings.min_gain)
+        return Objective("foil", *weights, min_gain=settings.min_gain, favours=1 if label else -1)
 
     def _prune(self, steps: Iterator[Choice], positives: Mask, negatives: Mask) -> Grown | None:
         """Keep predicates for as long as each tells the classes apart by more than chance would."""
@@ -74,7 +74,7 @@ class RuleList:
                 break
             covered = covered & choice.holds
             kept.append(choice)
-        return Grown.of(kept) if kept else None
+        return self.grower.finish(kept, self.train)
 
     def _order(self, rules: list[Fitted]) -> list[Fitted]:
         """The most accurate rule first, then the most accurate on the targets that are left."""
@@ -87,15 +87,22 @@ class RuleList:
 
     def _estimate(self, rules: list[Fitted]) -> Fit:
         """Class shares among the training targets that each rule decides."""
-        scores = np.empty((len(self.targets), self.classes))
-        left = np.ones(len(self.targets), bool)
-        for rule in rules:
-            decided = rule.rule.holds & left
-            scores[decided] = shares = self._shares(decided & self.train)
-            rule.probabilities = tuple(shares.tolist())
-            left &= ~decided
-        scores[left] = base = self._shares(left & self.train)
-        return Fit(tuple(base.tolist()), rules, scores)
+        deciding = np.full(len(self.targets), len(rules))
+        for place, rule in reversed(list(enumerate(rules))):
+            deciding[rule.rule.holds] = place
+        shares = np.array(
+            [self._shares(self.train & (deciding == i)) for i in range(len(rules) + 1)]
+        )
+        for place, rule in reversed(list(enumerate(rules))):
+            # A rule that a direction lets only raise the score must outdo all that it forestalls.
+            if not self.guide.permits(rule.rule.choices, -1 if rule.label else 1):
+                shares[place] = shares[place + shares[place:, rule.label].argmax()]
+            rule.probabilities = tuple(shares[place].tolist())
+        return Fit(tuple(shares[-1].tolist()), rules, shares[deciding])
+
+    def _loss(self, rules: list[Fitted]) -> float:
+        stated = self._estimate(rules).scores[np.arange(len(self.targets)), self.targets.labels]
+        return float(-np.log(stated[self.train]) @ self.targets.weights[self.train])
 
     def _shares(self, rows: Mask) -> Floats:
         """Smoothed, and weighted so as to undo the sampling."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crossmine.database.compose import commas, sql
 from crossmine.database.lanes import Lanes
@@ -13,6 +13,7 @@ from crossmine.database.session import Session, blaming
 from crossmine.errors import CrossMineError, DatabaseError
 from crossmine.learning import audit
 from crossmine.learning.fit import Fit
+from crossmine.learning.learner import Learner
 from crossmine.learning.propagation import TooManyRows
 from crossmine.learning.regression import Regression
 from crossmine.learning.rule_list import RuleList
@@ -26,7 +27,7 @@ from crossmine.task import ModelKind, Task
 progress = logging.getLogger("crossmine.progress")
 
 TWO_LANES_FROM = 1_000  # Targets. With fewer, statements are too short to share.
-LEARNERS: dict[ModelKind, type[RuleList | Scorecard | Regression]] = {
+LEARNERS: dict[ModelKind, type[Learner]] = {
     "rules": RuleList,
     "scorecard": Scorecard,
     "regression": Regression,
@@ -62,7 +63,8 @@ class Workspace:
             grown += 1
             progress.info("%s: %d", title, grown)
 
-        return LEARNERS[kind](self.space, self.targets, train, self.task.learning).fit(tick)
+        learner = LEARNERS[kind](self.space, self.targets, train, self.task)
+        return replace(learner.fit(tick), remarks=learner.curator.remarks)
 
 
 @contextmanager

@@ -22,14 +22,18 @@ if TYPE_CHECKING:
 
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 TITLES = {"auc": "ROC AUC", "rmse": "RMSE", "mae": "mean absolute error", "brier": "Brier score"}
+KINDS = {"rules": "a rule list", "scorecard": "a scorecard", "regression": "a regression"}
 MAX_CONFUSION = 12  # Classes, for a matrix that fits on a screen.
+
+
+def printable(text: str) -> str:
+    return CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def say(
     text: str = "", *, bold: bool = False, colour: str | None = None, err: bool = False
 ) -> None:
-    shown = CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
-    click.secho(shown, bold=bold or None, fg=colour, err=err)
+    click.secho(printable(text), bold=bold or None, fg=colour, err=err)
 
 
 def table(rows: Sequence[Sequence[object]]) -> None:
@@ -43,10 +47,9 @@ def table(rows: Sequence[Sequence[object]]) -> None:
 
 def version(shown: Version) -> None:
     model, counts = shown.model, shown.counts
-    kind = {"rules": "a rule list", "scorecard": "a scorecard", "regression": "a regression"}
     sample = f" (a sample of {counts.sampled:,})" if counts.sampled < counts.labelled else ""
     say(
-        f"{shown.task.name}, version {shown.version}: {kind[model.kind]} for {shown.task.label}",
+        f"{shown.task.name}, version {shown.version}: {KINDS[model.kind]} for {shown.task.label}",
         bold=True,
     )
     say(
@@ -57,9 +60,11 @@ def version(shown: Version) -> None:
         say(f"{counts.unsettled:,} rows within the horizon were left out.")
     say()
     rules(model)
+    _section("Rules by the types of their columns:", by_types(model))
+    _section("From the task's knowledge:", shown.notes.remarks)
     say()
     own, baseline = sorted(shown.figures.items(), key=lambda item: "baseline" in item[0])
-    say(f"On the training rows, {_title(own[0])} is {own[1]:.3f} (baseline {baseline[1]:.3f}).")
+    say(f"On the training rows, {title(own[0])} is {own[1]:.3f} (baseline {baseline[1]:.3f}).")
     notes(shown.notes)
     say()
     if shown.view:
@@ -72,48 +77,61 @@ def version(shown: Version) -> None:
 
 
 def rules(model: Model) -> None:
-    if not model.rules:
-        what = "the class frequencies" if model.classes else "the mean"
-        say(f"No rule is worth having, so every target gets {what}.")
-    elif model.kind == "rules":
-        say("The first rule that holds decides, and its probability is of the rows that reach it.")
+    say(how_to_read(model))
+    if model.rules and model.classes:
         say("Coverage and precision are of all training rows.")
-    elif model.classes:
-        say("The points of the rules that hold add up to the log-odds of their class.")
-    else:
-        say("The points of the rules that hold add up to the prediction.")
     english = English(model.graph)
     for number, rule in enumerate(model.rules, 1):
-        say(f"{number:>4}. {_verdict(model, english, rule)}", bold=True)
+        hit = f"precision {rule.precision:.1%} for {rule.label}"
+        hit = hit if model.classes else f"mean label {rule.precision:.3g}"
+        figures = f"(coverage {rule.coverage:.1%}, {hit})"
+        say(f"{number:>4}. {outcome(model, english, rule)}  {figures}", bold=True)
         for place, predicate in enumerate(rule.predicates):
-            _wrapped(english.predicate(predicate), "       and " if place else "        if ")
+            wrapped(english.predicate(predicate), "       and " if place else "        if ")
         if undated := model.undated(rule):
             say(f"           (rests on undated {', '.join(undated)})", colour="yellow")
-    say(f"{'Otherwise' if model.kind == 'rules' else 'Base points'}: {_base(model)}")
+    say(base(model))
 
 
-def _verdict(model: Model, english: English, rule: Rule) -> str:
-    coverage = f"coverage {rule.coverage:.1%}"
+def how_to_read(model: Model) -> str:
+    if not model.rules:
+        what = "the class frequencies" if model.classes else "the mean"
+        return f"No rule is worth having, so every target gets {what}."
+    if model.kind == "rules":
+        return (
+            "The first rule that holds decides, and its probability is of the rows that reach it."
+        )
+    total = "log-odds of their class" if model.classes else "prediction"
+    return f"The points of the rules that hold add up to the {total}."
+
+
+def by_types(model: Model) -> list[str]:
+    groups: dict[str, list[str]] = {}
+    for number, rule in enumerate(model.rules, 1):
+        groups.setdefault(" and ".join(model.types(rule)) or "untyped", []).append(str(number))
+    lines = [f"{types}: {', '.join(numbers)}" for types, numbers in sorted(groups.items())]
+    return lines if set(groups) != {"untyped"} else []
+
+
+def outcome(model: Model, english: English, rule: Rule) -> str:
+    """What follows when a rule holds."""
     if not model.classes:
         constant = [f"{rule.points:+.3g}"] * (abs(rule.points) > 1e-9 * abs(model.base[0]) + 1e-12)
-        points = " ".join([*constant, english.term(rule.term)] if rule.term else constant)
-        return f"{points}  ({coverage}, mean label {rule.precision:.3g})"
-    figures = f"({coverage}, precision {rule.precision:.1%} for {rule.label})"
+        return " ".join([*constant, english.term(rule.term)] if rule.term else constant)
     if model.kind == "scorecard":
-        return f"{rule.points:+.2f} for {rule.label}  {figures}"
+        return f"{rule.points:+.2f} for {rule.label}"
     predicted = int(decide(np.array(rule.probabilities), model.costs))
-    return (
-        f"{model.classes[predicted]}, with probability {rule.probabilities[predicted]:.2f} "
-        f" {figures}"
-    )
+    return f"{model.classes[predicted]}, with probability {rule.probabilities[predicted]:.2f}"
 
 
-def _base(model: Model) -> str:
+def base(model: Model) -> str:
     pairs = list(zip(model.classes, model.base, strict=False))
     if model.kind == "rules":
-        return ", ".join(f"{c} {p:.2f}" for c, p in sorted(pairs, key=lambda pair: -pair[1])[:8])
+        likeliest = sorted(pairs, key=lambda pair: -pair[1])[:8]
+        return "Otherwise: " + ", ".join(f"{c} {p:.2f}" for c, p in likeliest)
     shown = pairs[1:] if len(pairs) == 2 else pairs
-    return ", ".join(f"{p:+.2f} for {c}" for c, p in shown) or f"{model.base[0]:.4g}"
+    points = ", ".join(f"{p:+.2f} for {c}" for c, p in shown) or f"{model.base[0]:.4g}"
+    return f"Base points: {points}"
 
 
 def notes(shown: Notes) -> None:
@@ -124,9 +142,7 @@ def notes(shown: Notes) -> None:
         ]
         table([("table", "cut", "hidden"), *rows])
     if undated := [cut.table for cut in shown.cuts if not cut.dated]:
-        _wrapped(
-            f"Undated tables are read as they are today, which can leak: {', '.join(undated)}."
-        )
+        wrapped(f"Undated tables are read as they are today, which can leak: {', '.join(undated)}.")
     reasons: dict[str, list[str]] = {}
     for subject, reason in shown.skipped.items():
         reasons.setdefault(reason, []).append(subject)
@@ -156,7 +172,7 @@ def evaluation(shown: Evaluation) -> None:
         "majority baseline" if shown.classes else "mean baseline": shown.baseline
     }
     titles = next(iter(results.values())).figures
-    rows = [(_title(title), *(_figure(r, title) for r in results.values())) for title in titles]
+    rows = [(title(name), *(figure(r, name) for r in results.values())) for name in titles]
     table([("", *results), *rows, ("rules", *(f"{r.rules:.0f}" for r in results.values()))])
     for kind, result in shown.models.items() if 0 < len(shown.classes) <= MAX_CONFUSION else ():
         say(f"\nConfusion matrix of {kind}:")
@@ -167,9 +183,9 @@ def evaluation(shown: Evaluation) -> None:
     leaks(shown.leaks)
 
 
-def _figure(result: Result, title: str) -> str | None:
-    spread = f" ± {result.spread[title]:.3f}" if title in result.spread else ""
-    return f"{result.figures[title]:.3f}{spread}" if title in result.figures else None
+def figure(result: Result, measure: str) -> str | None:
+    spread = f" ± {result.spread[measure]:.3f}" if measure in result.spread else ""
+    return f"{result.figures[measure]:.3f}{spread}" if measure in result.figures else None
 
 
 def loaded(shown: Loaded) -> None:
@@ -178,26 +194,24 @@ def loaded(shown: Loaded) -> None:
         key = f"key ({', '.join(facts.key)})" if facts.key else "no key found"
         say(f"  {name}: {facts.rows:,} rows, {key}")
         if not shown.task:
-            _wrapped(
-                ", ".join(f"{column} {type}" for column, type in facts.types.items()), "      "
-            )
+            wrapped(", ".join(f"{column} {type}" for column, type in facts.types.items()), "      ")
             for columns, parent in facts.references.items():
                 say(f"      ({columns}) references {parent}")
     _section("Notes:", shown.notes)
 
 
-def _title(figure: str) -> str:
-    return TITLES.get(figure, figure.replace("_", " "))
+def title(measure: str) -> str:
+    return TITLES.get(measure, measure.replace("_", " "))
 
 
 def _section(heading: str, lines: Iterable[str]) -> None:
     for number, line in enumerate(lines):
         if not number:
             say(f"\n{heading}")
-        _wrapped(line, "  ")
+        wrapped(line, "  ")
 
 
-def _wrapped(text: str, prefix: str = "") -> None:
+def wrapped(text: str, prefix: str = "") -> None:
     """Wrapped for a terminal. In a pipe each stays on one line, for grep."""
     if sys.stdout.isatty():
         width = max(40, shutil.get_terminal_size().columns)

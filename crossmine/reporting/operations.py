@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from crossmine.reporting.console import say, table
+from crossmine.reporting.console import say, table, wrapped
 
 if TYPE_CHECKING:
     from crossmine.reporting.difference import Difference, Rule
+    from crossmine.reporting.explanation import Condition, Explanation
     from crossmine.retraining.job import Run
     from crossmine.serving.drift import Drift
     from crossmine.serving.registry import Listing
@@ -78,6 +79,46 @@ def drift(found: Drift) -> None:
         f"Population stability index of the scores: {found.stability_index:.3f} (over 0.25 is a"
         " large shift)"
     )
+
+
+def explanations(found: list[Explanation]) -> None:
+    for each in found:
+        _explanation(each)
+
+
+def _explanation(found: Explanation) -> None:
+    key = ", ".join(f"{column} = {value}" for column, value in found.key.items())
+    chance = found.probabilities.get(str(found.prediction))
+    verdict = (
+        f"{found.prediction}, with probability {chance:.3f}" if chance else _value(found.prediction)
+    )
+    say(f"{key}: {verdict}  ({found.name}, version {found.version})", bold=True)
+    for reason in found.reasons:
+        points = "" if reason.points is None else f" {reason.points:+.3g}"
+        label = "" if reason.label is None else f" for {reason.label}"
+        forestalled = "" if reason.counts else " (it holds, but an earlier rule decides)"
+        say(f"  Rule {reason.rule}:{points}{label}{forestalled}", bold=reason.counts)
+        for condition in reason.conditions:
+            _condition(condition)
+    if not found.reasons:
+        say("  No rule holds.")
+    if base := [f"{p:+.3g}{f' for {c}' * bool(c)}" for c, p in found.base.items() if p]:
+        say(f"  Base points: {', '.join(base)}")
+
+
+def _condition(condition: Condition) -> None:
+    value = condition.value
+    shown = (
+        "unknown" if value is None else repr(value) if isinstance(value, str) else f"{value:,.7g}"
+    )
+    wrapped(condition.text, "    - ")
+    wrapped(f"Here {condition.measure} is {shown}.", "        ")
+    if evidence := condition.evidence:
+        for row in evidence.rows:
+            cells = ", ".join(f"{column} = {cell}" for column, cell in row.items())
+            say(f"          {evidence.table}: {cells}")
+        if more := evidence.count - len(evidence.rows):
+            say(f"          and {more:,} more")
 
 
 def _rule(rule: Rule) -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from crossmine.rules.model import Rule, Term
 from crossmine.rules.predicates import (
@@ -31,6 +33,7 @@ AGGREGATES = {
     "latest": "latest",
 }
 COMPARISONS = {">=": "is at least", "<": "is below", "<=": "is at most"}
+MAX_COMMENT = 60  # Characters. A longer one is a description, and cannot stand for a name.
 OPPOSITES: dict[Operator, Operator] = {">=": "<", "<": ">="}
 
 
@@ -38,14 +41,35 @@ def number(value: float) -> str:
     return f"{value:,.12g}"
 
 
+@lru_cache(maxsize=50_000)
+def _phrase(comment: str | None) -> str:
+    clause = re.split(r"[:;(\n]|\. +(?=[A-Z])", comment or "")[0].strip(" .")
+    if len(clause) > MAX_COMMENT:
+        return ""
+    clause = re.sub(r"^(?i:the|an?) ", "", clause)
+    return clause[0].lower() + clause[1:] if clause[1:2].islower() else clause
+
+
 class English:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.unit = " days" if graph.cutoff_type in TIMES else ""
+        # A loan's `date` is when the loan happened. A customer's `as_of` is no event of theirs.
+        target = graph.tables[graph.target].name
+        event = rf"({re.escape(target.rstrip('s'))}\w{{0,3}}_?)?(date|time|timestamp|at|on)"
+        happened = re.fullmatch(event, graph.as_of or "", re.IGNORECASE)
+        self.moment = f"the {target}" if happened and target[-1] != "s" else "the cut-off"
 
     def rule(self, rule: Rule) -> str:
         conditions = ", and ".join(map(self.predicate, rule.predicates)) or "always"
         return f"{conditions}: {self.term(rule.term)}" if rule.term else conditions
+
+    def conditions(self, rule: Rule) -> list[str]:
+        """Words for each of a rule's features."""
+        return [
+            *map(self.predicate, rule.predicates),
+            *([self.term(rule.term)] if rule.term else ()),
+        ]
 
     def term(self, term: Term) -> str:
         sign = "-" if term.centre >= 0 else "+"
@@ -80,12 +104,23 @@ class English:
         if not path:
             return self._field(self.graph.target, of)
         field = self._field(path[-1].link.table, of)
-        return f"the {AGGREGATES[feature.aggregate]} {field} of {self._rows(path, plural=True)}"
+        return f"the {AGGREGATES[feature.aggregate]} {field} among {self._rows(path, plural=True)}"
 
     def path(self, path: Path) -> str:
         """As a chain of tables, for reports on what was read."""
         links = [link for hop in path for link in (*hop.via, hop.link)]
         return " > ".join([self.graph.target, *map(self._link, links)])
+
+    def column(self, table: str, column: str) -> str:
+        """The first clause of its comment, if that is short and tells it from the others."""
+        columns = self.graph.tables[table].columns
+        phrase = _phrase(columns[column].comment)
+        twins = phrase and sum(_phrase(other.comment) == phrase for other in columns.values())
+        return phrase if twins == 1 else column
+
+    def _level(self, table: str, field: Field, values: tuple[str | float, ...]) -> str | None:
+        levels = self.graph.tables[reaches(table, field.via)].columns[str(field.column)].levels
+        return next((level for level, members in levels.items() if members == values), None)
 
     def _rows(self, path: Path, plural: bool = False) -> str:
         *before, last = path
@@ -94,7 +129,9 @@ class English:
 
     def _hop(self, hop: Hop, plural: bool, own: bool) -> str:
         words = [f"{self._link(hop.link)} row{'s' * plural}"]
-        if hop.via:
+        if hop.via and plural and own:
+            words.insert(0, f"the {self._chain(hop.via)}'s")
+        elif hop.via:
             words.append(f"of {'the' if own else 'its'} {self._chain(hop.via)}")
         ages = [hop.within] if hop.within else []
         clauses = []
@@ -106,7 +143,7 @@ class English:
             else:
                 clauses.append(f"whose {self._test(hop.link.table, condition)}")
         if ages:
-            words.append(f"in the last {self._duration(min(ages))}")
+            words.append(f"in the {self._duration(min(ages))} before {self.moment}")
         if clauses:
             words.append(
                 " and ".join(clauses) if own and not plural else f"({' and '.join(clauses)})"
@@ -128,9 +165,11 @@ class English:
     def _field(self, table: str, field: Field) -> str:
         if field.column is None:
             return f"{self._chain(field.via)} row"
-        words = f"{self._chain(field.via)}.{field.column}" if field.via else field.column
+        words = self.column(reaches(table, field.via), field.column)
+        words = f"{self._chain(field.via)}'s {words}" if field.via else words
         if field.minus:
-            return f"{words} less {self.graph.target}.{field.minus}"
+            target = self.graph.target
+            return f"{words} less the {target}'s {self.column(target, field.minus)}"
         return f"time since {words}" if self._is_age(table, field) else words
 
     def _compared(
@@ -143,6 +182,8 @@ class English:
         spread: bool = False,
     ) -> str:
         if isinstance(value, tuple):
+            if field and len(value) > 1 and (level := self._level(table, field, value)):
+                return f"is {'not ' * negated}a kind of {level!r}"
             *some, last = (repr(v) if isinstance(v, str) else number(v) for v in value)
             listed = f"{', '.join(some)} or {last}" if some else last
             return f"is not {listed}" if negated else f"is {listed}"
@@ -169,7 +210,7 @@ class English:
         return bool(self.graph.as_of) and (is_time or field.column in (owner.clock, owner.until))
 
     def _chain(self, via: Lookups) -> str:
-        return ".".join(map(self._link, via))
+        return "'s ".join(map(self._link, via))
 
     def _link(self, link: Link) -> str:
         """The table's name, with the foreign key where there are several to choose from."""

@@ -7,8 +7,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from crossmine.rules.predicates import Feature, Predicate, reaches
+from crossmine.rules.subjects import meanings
 from crossmine.schema.graph import Graph
-from crossmine.task import ModelKind
+from crossmine.task import ROLES, ModelKind
 
 
 class Term(Struct, frozen=True):
@@ -29,6 +30,11 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     probabilities: tuple[float, ...] = ()  # In a rule list: by class, when this rule decides.
     points: float = 0.0  # Otherwise: what it adds to its class's log-odds, or to the prediction.
     term: Term | None = None
+    # For each predicate, the share of training targets that it alone keeps out of the rule.
+    excluded: tuple[float, ...] = ()
+
+    def features(self) -> list[Feature]:
+        return [p.feature for p in self.predicates] + ([self.term.feature] if self.term else [])
 
 
 class Model(Struct, frozen=True, omit_defaults=True):
@@ -46,8 +52,7 @@ class Model(Struct, frozen=True, omit_defaults=True):
         return scores[np.arange(len(scores)), decide(scores, self.costs)]
 
     def features(self) -> list[Feature]:
-        used = [predicate.feature for rule in self.rules for predicate in rule.predicates]
-        return list(dict.fromkeys(used + [rule.term.feature for rule in self.rules if rule.term]))
+        return list(dict.fromkeys(feature for rule in self.rules for feature in rule.features()))
 
     def columns(self) -> set[tuple[str, str]]:
         """The (table, column) pairs that its views read, other than through the task's SQL."""
@@ -66,10 +71,14 @@ class Model(Struct, frozen=True, omit_defaults=True):
             found |= {(reaches(table_name, field.via), field.column), (graph.target, field.minus)}
         return {(table, column) for table, column in found if column is not None}
 
+    def types(self, rule: Rule) -> list[str]:
+        """Whether a rule's columns are given, controlled or observed, as far as the task says."""
+        roles = {meaning.role for f in rule.features() for meaning in meanings(self.graph, f)}
+        return [role for role in ROLES if role in roles]
+
     def undated(self, rule: Rule) -> list[str]:
         """The tables that a rule reads as they are today, not as they were at the cut-off."""
-        features = [p.feature for p in rule.predicates] + ([rule.term.feature] if rule.term else [])
-        tables = {link.table for feature in features for link in feature.links()}
+        tables = {link.table for feature in rule.features() for link in feature.links()}
         return sorted(t for t in tables if self.graph.as_of and not self.graph.tables[t].dated)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import LiteralString
 
@@ -117,6 +117,8 @@ class Query:
                 "CASE WHEN {} IS NOT NULL THEN 1::float8 END", row.column(of.via[-1].columns[0])
             )
         column, value = row.table.columns[of.column], row.column(of.column)
+        if cutoff and (passed := list(self._passed(row, column.inputs, cutoff))):
+            value = sql("(CASE WHEN {} THEN {} END)", all_of(passed), value)
         if cutoff and (column.type in TIMES or of.column in (row.table.clock, row.table.until)):
             return cutoff.age(value, column.type, column.known_ahead)
         if column.kind == "category":
@@ -180,6 +182,17 @@ class Query:
         row, keys = self._matched(start, link)
         self.joined.append(Joined(row, keys, outer=False, before=sql("")))
         return all_of(self._visible(row, link))
+
+    def _passed(self, row: Row, inputs: tuple[str, ...], cutoff: values.Cutoff) -> Iterator[Sql]:
+        """A derived column is unknown while any time that it reads is."""
+        for column in inputs:
+            facts = row.table.columns[column]
+            if (facts.type in TIMES or column == row.table.until) and not facts.known_ahead:
+                own = (
+                    row.table is self.graph.tables[self.graph.target] and column == self.graph.as_of
+                )
+                form = "{} <= {}" if own else "{} < {}"
+                yield sql(form, row.column(column), cutoff.at(facts.type))
 
     def _join(self, start: Row, link: Link, outer: bool, within: float | None = None) -> Row:
         row, keys = self._matched(start, link)

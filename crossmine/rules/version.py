@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 from datetime import datetime
+from html import escape
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
 from crossmine.rules.english import English
 from crossmine.rules.model import Model
+from crossmine.rules.subjects import spelled
 from crossmine.task import Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RULE_COLUMNS = [
+    *("rule", "class", "description", "coverage", "precision", "lift", "points"),
+    *("columns", "undated", "types"),
+]
+ON_TRAINING_ROWS = "Coverage, precision and lift are of the training rows."
 
 
 class Cut(Struct, frozen=True):
@@ -36,6 +48,8 @@ class Notes(Struct, frozen=True):
     cuts: list[Cut] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # Tables, paths and columns, and why.
     indexes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # On what the task's knowledge changed.
+    blocked: list[tuple[str, str]] = field(default_factory=list)  # Skipped paths' last steps.
 
 
 class History(Struct, frozen=True):
@@ -78,7 +92,7 @@ class Version(Struct, frozen=True):
         }
 
     def rules(self) -> list[dict[str, object]]:
-        """The rows of the registry's table `rule`."""
+        """A row for each rule, as the registry and `frame` have them."""
         model, english = self.model, English(self.model.graph)
         return [
             {
@@ -87,8 +101,36 @@ class Version(Struct, frozen=True):
                 "description": english.rule(rule),
                 "coverage": rule.coverage,
                 "precision": rule.precision,
+                "lift": rule.precision * self.counts.labelled / self.counts.classes[rule.label]
+                if rule.label is not None
+                else None,
                 "points": None if model.kind == "rules" else rule.points,
+                "columns": spelled(model.graph, rule.features()),
                 "undated": model.undated(rule),
+                "types": model.types(rule),
             }
             for number, rule in enumerate(model.rules, 1)
         ]
+
+    def frame(self) -> pd.DataFrame:
+        """The rules, by number."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rules(), columns=RULE_COLUMNS).set_index("rule")
+
+    def _repr_html_(self) -> str:
+        """For notebooks."""
+        import pandas as pd
+
+        shown = self.frame().drop(columns=["columns", "undated", "types"]).dropna(axis=1, how="all")
+        with pd.option_context("display.max_colwidth", None):
+            table = shown.to_html(float_format="{:.3g}".format, justify="left")
+        title = f"{self.task.name}, version {self.version}: {self.task.label}"
+        notes = [*(f"Likely leak: {leak}." for leak in self.notes.leaks), ON_TRAINING_ROWS]
+        said = "".join(f"<p>{escape(note)}</p>" for note in notes)
+        # The class keeps a notebook from reading dollar signs as mathematics.
+        content = f"<h4>{escape(title)}</h4>{table}{said}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
+
+    def __repr__(self) -> str:
+        return f"<{self.task.name}, version {self.version}: {len(self.model.rules)} rules>"

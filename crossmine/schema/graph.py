@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 Kind = Literal["number", "category", "time"]
 
@@ -38,12 +38,24 @@ class Link(Struct, frozen=True, cache_hash=True, order=True):
         return ours == (other.table, other.columns, other.source, other.source_columns)
 
 
+class Meaning(Struct, frozen=True, omit_defaults=True):
+    """What the task says of a column, or of a table's rows as such."""
+
+    role: str | None = None  # Given, controlled or observed.
+    group: str | None = None
+    preferred: bool = False
+    direction: int = 0  # 1 if more of it may only raise the score, and -1 if only lower it.
+
+
 class Column(Struct, omit_defaults=True):
     type: str  # The base type's name, or "enum".
     comment: str | None = None
     skipped: str | None = None  # Why it is never a predicate.
     known_ahead: bool = False
     expression: str | None = None  # SQL from the task, for a column that the table does not have.
+    inputs: tuple[str, ...] = ()  # The columns that a derived one is computed from.
+    meaning: Meaning = Meaning()
+    levels: dict[str, tuple[str | float, ...]] = field(default_factory=dict)  # Of a hierarchy.
     collation: tuple[str, str] | None = None
     operators: str | None = None  # The schema of its `=`, for a type from an extension.
 
@@ -57,6 +69,7 @@ class Table(Struct, omit_defaults=True):
     name: str
     columns: dict[str, Column]
     comment: str | None = None
+    meaning: Meaning = Meaning()
     filter: str | None = None
     clock: str | None = None  # The column that says when a row became known.
     until: str | None = None  # The end of a row's validity period.

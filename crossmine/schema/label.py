@@ -15,22 +15,23 @@ REASON = "the label, or tied to it"
 
 class LabelGuard:
     def __init__(self, session: Session, target: Entry, label: str) -> None:
-        self.target = target
+        self.session, self.target = session, target
         self.lineage = Lineage(session)
-        if label in target.columns:
-            self.reads = self._reads(target, label)
-        else:
-            with session.transaction(rollback=True):
-                create = "CREATE TEMP VIEW crossmine_label AS SELECT {} AS label FROM {}"
-                session.run(sql(create, trusted(label), target.sql))
-                oid = session.value(sql("SELECT 'pg_temp.crossmine_label'::regclass::oid"))
-                self.reads = self.lineage.reads(oid, "label")
+        self._derived: dict[tuple[Entry, str], set[Read]] = {}
+        named = label in target.columns
+        self.reads = self._reads(target, label) if named else self._trace(target, label)[0]
         self.values = {(read.table, read.column) for read in self.reads if read.as_value}
         # Every subquery of a view is matched on the target's key. That ties none to the label.
         own = {
             (r.table, r.column) for c in target.key for r in self._reads(target, c) if r.as_value
         }
         self.columns = {(read.table, read.column) for read in self.reads} - own | self.values
+
+    def derive(self, entry: Entry, column: str, expression: str) -> tuple[set[Read], bool]:
+        """What a column that the task adds reads, and whether it has a subquery."""
+        traced = self._trace(entry, expression)
+        self._derived[entry, column] = traced[0]
+        return traced
 
     def hide_columns(self, entry: Entry) -> None:
         for name, column in entry.columns.items():
@@ -57,7 +58,16 @@ class LabelGuard:
         hidden = self.values if is_target or cut_by_time else self.columns
         return any(_touches(self._reads(key.child, column), hidden) for column in key.columns)
 
+    def _trace(self, entry: Entry, expression: str) -> tuple[set[Read], bool]:
+        with self.session.transaction(rollback=True):
+            create = "CREATE TEMP VIEW crossmine_traced AS SELECT {} AS value FROM {}"
+            self.session.run(sql(create, trusted(expression), entry.sql))
+            oid = self.session.value(sql("SELECT 'pg_temp.crossmine_traced'::regclass::oid"))
+            return self.lineage.reads(oid, "value"), self.lineage.has_subquery(oid)
+
     def _reads(self, entry: Entry, column: str) -> set[Read]:
+        if (entry, column) in self._derived:
+            return self._derived[entry, column]
         computed = entry.kind in "vm" or column in entry.generated
         if computed and not entry.columns[column].expression:
             return self.lineage.reads(entry.oid, column)

@@ -50,6 +50,10 @@ class Lineage:
         query = self._definition(oid).query
         return set(self._conditions(query, [])) if query else set()
 
+    def has_subquery(self, oid: int) -> bool:
+        query = self._definition(oid).query
+        return bool(query and query["hasSubLinks"] == "true")
+
     def _definition(self, oid: int) -> Definition:
         if oid not in self._definitions:
             [(root, columns, query, made)] = self.session.rows(statement("catalog.definition"), oid)

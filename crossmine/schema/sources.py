@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from crossmine.database.compose import Sql, all_of, name, sql, trusted
 from crossmine.database.session import Session, blaming
 from crossmine.errors import InputError
-from crossmine.schema import guess, times
+from crossmine.schema import guess, knowledge, times
 from crossmine.schema.catalog import Catalog, Entry, ForeignKey, one_of, suggestion
 from crossmine.schema.graph import NUMBERS, TIMES, Column, Graph, Link, Table
 from crossmine.schema.label import LabelGuard
@@ -53,14 +53,15 @@ class Resolver:
         self.skipped: dict[str, str] = {}
         self.keys = self._foreign_keys()
         self.known = connected(self.target, self.keys)
-        self.ignored = {self._table(n, "ignore") for n in task.ignore if self._is_table(n)}
+        self.ignored = {self.table(n, "ignore") for n in task.ignore if self.is_table(n)}
         self._describe()
         bare = Counter(entry.name for entry in self.known)
         self.names = {e: e.name if bare[e.name] == 1 else e.qualified for e in self.known}
         self.keys = [key for key in self.keys if key.child in self.names]
-        self._mark_columns()
-        self.label_type = self._type_of(task.label, "label")
+        self.label_type = self.type_of(task.label, "label", self.target)
         self.guard = LabelGuard(session, self.target, task.label)
+        knowledge.derive(self)
+        self._mark_columns()
         self.graph = self._graph()
 
     def set_times(self) -> None:
@@ -83,6 +84,7 @@ class Resolver:
             if self.guard.reveals(key, graph.tables[self.names[key.child]].dated):
                 self.skipped[self._describe_key(key)] = "the label is computed from this key"
                 self.keys.remove(key)
+        knowledge.annotate(self)
         reached = self._reached()
         graph.links = self._links(k for k in self.keys if {k.child, k.parent} <= set(reached))
         entries = {self.names[entry]: entry for entry in self.known}
@@ -162,14 +164,14 @@ class Resolver:
                 if entry.columns[column].kind != "time" and self._identifies(entry, column, joined):
                     entry.columns[column].skipped = KEY
         for spelled in self.task.known_ahead:
-            self._column(spelled, "known_ahead").known_ahead = True
+            self.column(spelled, "known_ahead").known_ahead = True
         splits = (self.task.evaluation.fold_column, self.task.evaluation.group)
         for split in splits:
             if split in self.target.columns:
                 self.target.columns[split].skipped = "it says which rows are held out"
         for spelled in self.task.ignore:
-            if not self._is_table(spelled):
-                self._column(spelled, "ignore").skipped = IGNORED
+            if not self.is_table(spelled):
+                self.column(spelled, "ignore").skipped = IGNORED
         for entry in self.known:
             if not entry.readable:
                 self._skip(entry, "no SELECT privilege")
@@ -192,7 +194,7 @@ class Resolver:
     def _graph(self) -> Graph:
         tables = {self.names[e]: Table(e.schema, e.name, e.columns, e.comment) for e in self.known}
         for spelled, condition in self.task.filters.items():
-            entry = self._table(spelled, "[filters]")
+            entry = self.table(spelled, "[filters]")
             self._check_condition(entry, condition, f"[filters] {spelled}")
             tables[self.names[entry]].filter = condition
         if self.task.where:
@@ -222,7 +224,7 @@ class Resolver:
     def _as_of(self) -> str | None:
         if not isinstance(as_of := self.task.as_of, str):
             return None
-        if (type := self._type_of(as_of, "as_of")) not in (*TIMES, *NUMBERS):
+        if (type := self.type_of(as_of, "as_of", self.target)) not in (*TIMES, *NUMBERS):
             raise InputError(
                 f"as_of = {as_of!r} is of type {type}. It must be a date, a timestamp or a number:"
                 " cast it, as in \"DATE '2020-01-01'\"."
@@ -235,18 +237,18 @@ class Resolver:
         entries: dict[str, times.Setting] = {}
         for spelled, entry in self.task.times.items():
             if isinstance(entry, TimeRule) and entry.parent:
-                entry = replace(entry, parent=self.names[self._table(entry.parent, "[times]")])
-            entries[self.names[self._table(spelled, "[times]")]] = entry
+                entry = replace(entry, parent=self.names[self.table(entry.parent, "[times]")])
+            entries[self.names[self.table(spelled, "[times]")]] = entry
         return entries
 
-    def _type_of(self, text: str, setting: str) -> str:
-        """The type of a column of the target, or of SQL over its row."""
-        if text in self.target.columns:
-            return self.target.columns[text].type
+    def type_of(self, text: str, setting: str, entry: Entry) -> str:
+        """The type of a column of a table, or of SQL over its row."""
+        if text in entry.columns:
+            return entry.columns[text].type
         query = (
             "SELECT pg_typeof(coalesce((SELECT {0} FROM {1} WHERE ({0}) IS NULL LIMIT 0), NULL))"
         )
-        typed = sql(query, trusted(text), self.target.sql)
+        typed = sql(query, trusted(text), entry.sql)
         try:
             with blaming(f"{setting} = {text!r}"):
                 return str(
@@ -255,7 +257,7 @@ class Resolver:
                     )
                 )
         except InputError as error:
-            raise InputError(f"{error}.{suggestion(text, self.target.columns)}") from error
+            raise InputError(f"{error}.{suggestion(text, entry.columns)}") from error
 
     def _check_condition(self, entry: Entry, condition: str, setting: str) -> None:
         with blaming(f"{setting} = {condition!r}"):
@@ -269,21 +271,25 @@ class Resolver:
         self.ignored.add(entry)
         self.skipped[self.names[entry]] = reason
 
-    def _is_table(self, spelled: str) -> bool:
+    def is_table(self, spelled: str) -> bool:
         return any(spelled in entry.spellings for entry in self.known)
 
-    def _table(self, spelled: str, setting: str) -> Entry:
+    def table(self, spelled: str, setting: str) -> Entry:
         return one_of(self.known, spelled, setting, f"joined to {self.target.qualified}")
 
-    def _column(self, spelled: str, setting: str) -> Column:
+    def column(self, spelled: str, setting: str) -> Column:
+        entry, column = self.split(spelled, setting)
+        return entry.column(column, setting)
+
+    def split(self, spelled: str, setting: str) -> tuple[Entry, str]:
         """Names may hold dots themselves, so each dot is tried as the divider."""
         splits = [(spelled[:i], spelled[i + 1 :]) for i, c in enumerate(spelled) if c == "."]
-        table, column = next((s for s in splits if self._is_table(s[0])), (spelled, ""))
+        table, column = next((s for s in splits if self.is_table(s[0])), (spelled, ""))
         if not column and spelled in self.target.columns:
             raise InputError(f"{setting}: write {self.names[self.target]}.{spelled} for a column.")
-        entry = self._table(table, setting)
+        entry = self.table(table, setting)
         unquoted = {name(known): known for known in entry.columns}.get(Sql(column), column)
-        return entry.column(unquoted, setting)
+        return entry, unquoted
 
     def _describe_key(self, key: ForeignKey) -> str:
         return f"{self.names[key.child]}({', '.join(key.columns)}) -> {self.names[key.parent]}"

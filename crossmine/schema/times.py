@@ -16,6 +16,7 @@ from crossmine.schema.guess import SAMPLE
 from crossmine.task import TimeRule
 
 Setting = str | bool | TimeRule  # An entry of [times].
+REWRITTEN = "a date that is rewritten, or else `known_ahead`"
 OVERWRITTEN = re.compile(r"updat|modif|chang|edited|(^|_)(last|latest)", re.IGNORECASE)
 
 
@@ -89,7 +90,7 @@ def skip_overwritten(session: Session, graph: Graph, entries: dict[str, Entry]) 
             if column in (table.clock, table.until) or table.columns[column].skipped:
                 continue
             if OVERWRITTEN.search(column) or _follows_clock(session, table, entry, column):
-                table.columns[column].skipped = "a date that is rewritten, or else `known_ahead`"
+                table.columns[column].skipped = REWRITTEN
 
 
 def _follows_clock(session: Session, table: Table, entry: Entry, column: str) -> bool:

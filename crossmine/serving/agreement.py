@@ -36,7 +36,7 @@ def check(space: Space, model: Model, indexes: Indexes, fit: Fit) -> int:
         session.configure(TimeZone=zone)
         if _disagreements(trial, model, fit, count):
             raise InputError(
-                "The scores would depend on the reader's time zone, because `as_of`, a filter or a"
+                "The scores would depend on the reader's time zone, because the task's SQL or a"
                 " source view turns a timestamptz into a date, or back. Name the zone there:"
                 " (created_at AT TIME ZONE 'UTC')::date."
             )
@@ -47,10 +47,11 @@ def check(space: Space, model: Model, indexes: Indexes, fit: Fit) -> int:
 def _may_depend_on_zone(model: Model, indexes: Indexes) -> bool:
     """Our own SQL never does, but the user's can."""
     graph = model.graph
-    tables = {graph.target} | {link.table for f in model.features() for link in f.links()}
-    computed = graph.as_of and graph.tables[graph.target].columns[graph.as_of].expression
-    return bool(computed) or any(
-        graph.tables[table].filter or indexes.entries[table].kind == "v" for table in tables
+    return any(
+        graph.tables[table].columns[column].expression
+        or graph.tables[table].filter
+        or indexes.entries[table].kind == "v"
+        for table, column in model.columns()
     )
 
 

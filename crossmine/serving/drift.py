@@ -18,7 +18,6 @@ from crossmine.database.compose import (
     statement,
     trusted,
 )
-from crossmine.errors import InputError
 from crossmine.rules import values
 from crossmine.rules.query import Row
 from crossmine.rules.version import Version
@@ -71,9 +70,7 @@ def query(version: Version, places: Names) -> Sql:
 
 
 def read(registry: Registry, model: str) -> Drift:
-    listing, session = registry.model(model), registry.session
-    if listing.current_version is None or listing.detached:
-        raise InputError(f"{model} is not being served. Run `crossmine promote {model}` first.")
+    version, session = registry.served(model), registry.session
     view = Names(session.schema, model).stable("drift").sql
     with session.transaction():
         session.configure(jit="off")
@@ -81,7 +78,7 @@ def read(registry: Registry, model: str) -> Drift:
     figures = [Figure(*row) for row in rows]
     shares = [(f.at_training + 1e-4, (f.now or 0) + 1e-4) for f in figures if f.measure == "score"]
     index = sum((now - then) * math.log(now / then) for then, now in shares)
-    return Drift(model, listing.current_version, index, figures)
+    return Drift(model, version.version, index, figures)
 
 
 def _array(numbers: Iterable[float]) -> Sql:

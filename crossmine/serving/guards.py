@@ -10,7 +10,10 @@ from crossmine.schema.catalog import Entry
 from crossmine.schema.sources import Sources
 from crossmine.task import Task
 
-RESERVED = re.compile(r"prediction|probabilit(y|ies)|rules?|version|scored_at|(rule|term)_\d+")
+RESERVED = re.compile(
+    r"prediction|probabilit(y|ies)|rules?|version|scored_at|(rule|term)_\d+"
+    r"|rule_(class|points|holds)|condition_(number|text)|actual_values?"
+)
 
 
 def check_servable(task: Task, sources: Sources) -> None:

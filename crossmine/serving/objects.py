@@ -11,7 +11,7 @@ from crossmine.database.session import Session
 from crossmine.errors import CrossMineError
 
 MARK = "CrossMine: "  # The start of their comments, which a dump and restore keeps.
-VIEWS = ("scores", "reasons", "drift")
+VIEWS = ("scores", "reasons", "explanations", "drift")
 TABLES = ("stored", "history")
 
 

@@ -70,7 +70,8 @@ def read(path: Path, rename: str | None) -> Version:
     graph, task = version.model.graph, version.task
     expressions = {c.expression for table in graph.tables.values() for c in table.columns.values()}
     expressions |= {graph.label, *(table.filter for table in graph.tables.values())}
-    if foreign := expressions - {None, task.label, task.as_of, *task.filters.values()}:
+    own = (*task.filters.values(), *task.knowledge.derived.values())
+    if foreign := expressions - {None, task.label, task.as_of, *own}:
         raise InputError(f"{path} holds SQL that its task does not: {foreign.pop()!r}.")
     return replace(version, task=Task.read(replace(task, name=rename)) if rename else task)
 

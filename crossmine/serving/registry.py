@@ -67,6 +67,11 @@ class Registry:
         served = number == listing.current_version and not listing.detached
         return replace(version, view=self.view_name(model)) if served else version
 
+    def served(self, model: str) -> Version:
+        if not (version := self.version(model)).view:
+            raise InputError(f"{model} is not being served. Run `crossmine promote {model}` first.")
+        return version
+
     def view_name(self, model: str) -> str:
         """The scoring view, as one would type it."""
         query = sql("SELECT format('%I.%I', $1::text, $2::text)")

@@ -36,13 +36,28 @@ class RuleView:
         self._values: dict[Feature, Sql] = {}
 
     def query(self) -> Sql:
+        """The key, and a column for each rule."""
+        return self._select(self._columns)
+
+    def evidence(self) -> Sql:
+        """The key, and arrays of whether each rule holds and of each feature's value."""
+
+        def columns() -> Iterator[tuple[Sql, Sql]]:
+            holds = join(",\n                 ", map(self._rule, self.model.rules))
+            actual = commas(sql("to_jsonb({})", self._values[f]) for f in self.model.features())
+            yield sql("rule_holds"), sql("ARRAY[{}]::boolean[]", holds)
+            yield sql("actual_values"), sql("ARRAY[{}]::jsonb[]", actual)
+
+        return self._select(columns)
+
+    def _select(self, selected: Callable[[], Iterator[tuple[Sql, Sql]]]) -> Sql:
         lateral, grouped = [], []
         for block in self._blocks():
             if self.indexes.serve(block.features):
                 lateral.append(self._lateral(block))
             else:
                 grouped.append(self._grouped(block))
-        columns = dict(self._columns())
+        columns = dict(selected())
         key = commas(map(self.target.column, self.graph.key))
         lines = [
             sql(

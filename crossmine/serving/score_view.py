@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from crossmine.database.compose import Sql, commas, join, literal, names, sql, statement
+from crossmine.rules.english import English
 from crossmine.rules.model import Model, decide
 from crossmine.serving.rule_view import rule_column, term_column
 
@@ -45,6 +46,32 @@ def scores(model: Model, rules: Sql, version: int) -> Sql:
 def reasons(model: Model, rules: Sql, version: int) -> Sql:
     key, holding = names(model.graph.key, "r"), _holding(model)
     return statement("scores.reasons", key=key, rules=rules, version=version, holding=holding)
+
+
+def explanations(model: Model, evidence: Sql, version: int) -> Sql:
+    """A row for each condition of each rule that holds, with the target's own value."""
+    english, places = English(model.graph), {f: i for i, f in enumerate(model.features(), 1)}
+    conditions = [
+        {
+            "rule": number,
+            "rule_class": rule.label,
+            "rule_points": None if model.kind == "rules" else rule.points,
+            "condition_number": place,
+            "condition_text": text,
+            "feature": places[feature],
+        }
+        for number, rule in enumerate(model.rules, 1)
+        for place, (text, feature) in enumerate(
+            zip(english.conditions(rule), rule.features(), strict=True), 1
+        )
+    ]
+    return statement(
+        "scores.explanations",
+        key=names(model.graph.key, "r"),
+        rules=evidence,
+        conditions=literal(json.dumps(conditions, ensure_ascii=False)),
+        version=version,
+    )
 
 
 def covered(model: Model, rules: Sql, number: int) -> Sql:

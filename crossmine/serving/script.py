@@ -53,6 +53,12 @@ def views(version: Version, names: Names, indexes: Indexes) -> list[View]:
             "each rule that holds for each target",
         ),
         View(
+            names.stable("explanations"),
+            score_view.explanations(model, RuleView(model, indexes).evidence(), number),
+            "each condition of each rule that holds for each target, with its value",
+            as_reader=True,  # Whatever the task says: it shows the sources' own values.
+        ),
+        View(
             names.stable("drift"),
             drift.query(version, names),
             "the rules and scores, at training and now",

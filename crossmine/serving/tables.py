@@ -47,6 +47,7 @@ def declare(schema: str) -> sa.MetaData:
         sa.Column("precision", sa.Double, nullable=False),
         sa.Column("points", sa.Double),
         sa.Column("undated", ARRAY(sa.Text), nullable=False, comment="Tables read as of today"),
+        sa.Column("types", ARRAY(sa.Text), nullable=False, comment="Of the columns that it uses"),
         sa.ForeignKeyConstraint(
             ["model", "version"], ["version.model", "version.version"], ondelete="CASCADE"
         ),

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import count
-
 from crossmine.database.compose import Sql, sql
 from crossmine.database.session import Record, Session
 from crossmine.learning.targets import sampled
@@ -13,24 +11,20 @@ from crossmine.serving import score_view
 from crossmine.serving.indexes import Indexes
 from crossmine.serving.rule_view import RuleView
 
-_numbers = count()
-
 
 class Trial:
-    """Temporary copies of the views, for the rows of `sample`: a query with key_0, key_1..."""
+    """The scoring view's query, for the rows of `sample`: a query with key_0, key_1..."""
 
     def __init__(self, session: Session, model: Model, indexes: Indexes, sample: Sql) -> None:
         self.session, self.graph, self.sample = session, model.graph, sample
-        rules, self.scores = (sql("crossmine_trial_{}", next(_numbers)) for _ in range(2))
 
         def only(target: Row) -> Sql:
             return sql(
                 "EXISTS (SELECT FROM {} sample WHERE {})", sample, sampled(self.graph, target)
             )
 
-        create = "CREATE TEMP VIEW {} AS {}"
-        session.run(sql(create, rules, RuleView(model, indexes, only).query()))
-        session.run(sql(create, self.scores, score_view.scores(model, rules, version=0)))
+        rules = sql("({})", RuleView(model, indexes, only).query())
+        self.scores = sql("({})", score_view.scores(model, rules, version=0))
 
     def rows(self, columns: Sql) -> list[Record]:
         """Columns of `sample` and of its scores, `s`, in the order of its `id`."""

@@ -52,6 +52,7 @@ def upgrade() -> None:
         sa.Column("precision", sa.Double, nullable=False),
         sa.Column("points", sa.Double),
         sa.Column("undated", ARRAY(sa.Text), nullable=False, comment="Tables read as of today"),
+        sa.Column("types", ARRAY(sa.Text), nullable=False, comment="Of the columns that it uses"),
         sa.ForeignKeyConstraint(
             ["model", "version"],
             [f"{schema}.version.model", f"{schema}.version.version"],

@@ -1,0 +1,38 @@
+"""Commands that say why: explain and report."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+import crossmine
+from crossmine.cli.common import Output, command, said
+from crossmine.cli.root import main
+from crossmine.cli.serve import name, which_version
+
+
+@command(main)
+@name
+@click.argument("key", nargs=-1, required=True)
+@which_version
+def explain(name: str, key: tuple[str, ...], version: int | None, db: str | None) -> Output:
+    """Say why targets get their scores. A composite KEY takes a value for each of its columns."""
+    from crossmine.reporting import operations
+
+    found = crossmine.explain(name, *key, db=db, version=version)
+    return Output(found, lambda: operations.explanations(found))
+
+
+explain.context_settings["ignore_unknown_options"] = True  # A key may be negative.
+
+
+@command(main)
+@name
+@click.option("--output", "-o", type=click.Path(path_type=Path), help="By default NAME.html.")
+@which_version
+def report(name: str, output: Path | None, version: int | None, db: str | None) -> Output:
+    """Write a model's rules, held-out quality, joins and drift as one HTML file."""
+    output = output or Path(f"{name.replace('/', '_')}.html")
+    crossmine.report(name, db, output=output, version=version)
+    return said({"output": str(output)}, f"Wrote {output}")

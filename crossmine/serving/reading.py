@@ -1,0 +1,47 @@
+"""A scoring view's rows, as a pandas frame."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from crossmine.database.compose import Sql, commas, literal, names, sql
+from crossmine.database.session import blaming
+from crossmine.errors import InputError
+from crossmine.serving.objects import Names
+from crossmine.serving.registry import Registry
+
+
+def scores(registry: Registry, model: str, keys: Sequence[object] | None) -> pd.DataFrame:
+    session, version = registry.session, registry.served(model)
+    key, view = version.model.graph.key, Names(session.schema, model).stable("scores").sql
+    types: dict[str, str] = dict(session.rows(registry.statement("columns"), view))
+    query = sql("SELECT * FROM {}", view)
+    if keys is not None:
+        rows = [given if isinstance(given, tuple) else (given,) for given in keys]
+        if any(len(row) != len(key) for row in rows):
+            raise InputError(f"Each key must be a tuple of {', '.join(key)}.")
+        arrays = (
+            sql(
+                "ARRAY[{}]::{}[]",
+                commas(literal(str(row[i])) for row in rows),
+                _unsized(types[column]),
+            )
+            for i, column in enumerate(key)
+        )
+        query = sql(
+            "{} WHERE ({}) IN (SELECT * FROM unnest({}))", query, names(key), commas(arrays)
+        )
+    with session.transaction(), blaming("keys"):
+        session.configure(jit="off")
+        found = session.rows(sql("{} ORDER BY {}", query, names(key)))
+    return pd.DataFrame(found, columns=list(types)).set_index(list(key))
+
+
+def _unsized(type: str) -> Sql:
+    """A cast to varchar(3) would cut a longer key down to another's."""
+    return Sql(
+        re.sub(r"^character\(\d+\)$", "bpchar", re.sub(r"(?<!^character)\([\d,]+\)", "", type))
+    )
