@@ -101,7 +101,8 @@ class Boosting(Learner):
         clear = np.inf if output in leaders else CLEAR_GAIN * objective.min_gain
         if output not in leaders:
             leaders[output] = self.grower.survey(Scorer(self.space.pool, objective))
-        drawn = [id for id in leaders[output] if self.random.random() < FEATURE_SHARE]
+        always = self.guide.preferred(leaders[output])
+        drawn = [i for i in leaders[output] if self.random.random() < FEATURE_SHARE or i in always]
         grow = partial(self.grower.steps, objective, refine_above=clear)
         grown = self.grower.finish(grow(drawn), self.train) or self.grower.finish(
             grow(leaders[output]), self.train
