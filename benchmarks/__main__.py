@@ -8,7 +8,7 @@ import click
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-from benchmarks import commands, growth, scoring
+from benchmarks import commands, growth, patterns, scoring
 from crossmine.database.session import connection_string
 
 BENCHMARKS = {
@@ -18,6 +18,10 @@ BENCHMARKS = {
     "joins": growth.against_physical_joins,
     "scoring": scoring.views,
     "million": growth.million,
+    "hiv": patterns.hiv,
+    "prefixspan": patterns.against_prefixspan,
+    "pruning": patterns.pruning,
+    "fragments": patterns.fragments,
 }
 
 

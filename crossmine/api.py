@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crossmine import training
+from crossmine import mining, training
 from crossmine.database.session import Database, Session, named_database
 from crossmine.errors import InputError
+from crossmine.patterns.file import PatternTask
 from crossmine.reporting import explanation
 from crossmine.reporting.difference import Difference, between
 from crossmine.retraining import job
@@ -16,8 +17,10 @@ from crossmine.retraining.job import Run
 from crossmine.rules.version import Version
 from crossmine.serving import drift as drifts
 from crossmine.serving import lifecycle, portable
+from crossmine.serving.pattern_sets import Listing as PatternListing
+from crossmine.serving.pattern_sets import Mined, PatternSets
 from crossmine.serving.registry import Listing, Registry
-from crossmine.task import ModelKind, Task
+from crossmine.task import ModelKind, Task, checked
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from crossmine.loaders.load import Loaded
 
 __all__ = [
+    "PatternTask",
     "Task",
     "Version",
     "demo",
@@ -41,8 +45,11 @@ __all__ = [
     "init",
     "load",
     "load_frames",
+    "mine",
     "models",
+    "pattern_sets",
     "promote",
+    "refresh",
     "report",
     "retrain",
     "rollback",
@@ -73,7 +80,7 @@ def load(
     date_format: str | None = None,
     text: Sequence[str] = (),
 ) -> Loaded:
-    """Load a folder or zip into a schema. `kind` is "pkdd99", "mutagenesis" or "csv"."""
+    """Load files into a schema. `kind` is "pkdd99", "mutagenesis", "csv" or "smiles"."""
     from crossmine.loaders import load as loader
     from crossmine.loaders.files import Options
 
@@ -235,6 +242,28 @@ def detach(name: str, db: Database = None) -> None:
         lifecycle.remove(Registry(session), name, forget=False)
 
 
-def drop(name: str, db: Database = None) -> None:
+def drop(name: str, db: Database = None, *, patterns: bool = False) -> None:
+    """Remove a model, or with `patterns` a pattern set."""
     with Session(db) as session:
-        lifecycle.remove(Registry(session), name, forget=True)
+        registry = Registry(session)
+        PatternSets(registry).drop(name) if patterns else lifecycle.remove(
+            registry, name, forget=True
+        )
+
+
+def mine(task: PatternTask | str | Path, db: Database = None) -> Mined:
+    """Answer a pattern query, and store its solutions in place of any of the same name."""
+    task = checked(PatternTask, task)
+    with Session(db) as session:
+        return mining.mine(session, task)
+
+
+def refresh(name: str, db: Database = None) -> Mined:
+    """Mine a stored pattern set again, on today's rows."""
+    with Session(db) as session:
+        return mining.mine(session, PatternSets(Registry(session)).definition(name))
+
+
+def pattern_sets(db: Database = None) -> list[PatternListing]:
+    with Session(db) as session:
+        return PatternSets(Registry(session)).listed()

@@ -14,8 +14,10 @@ from crossmine.learning import audit, metrics
 from crossmine.learning.assemble import costs
 from crossmine.learning.fit import stratified
 from crossmine.learning.targets import Floats, Mask, Sampler, Targets
-from crossmine.learning.workspace import Workspace, prepare, snapshot
+from crossmine.learning.workspace import Workspace, prepare
+from crossmine.mining import inlined
 from crossmine.rules.model import decide
+from crossmine.schema.snapshot import snapshot
 from crossmine.schema.sources import resolve
 from crossmine.task import ModelKind, Task
 
@@ -61,6 +63,7 @@ class Evaluation(Struct, frozen=True):
 
 
 def evaluate(session: Session, task: Task, kinds: Sequence[ModelKind]) -> Evaluation:
+    task = inlined(session, task)
     how, sources = task.evaluation, resolve(session, task)
     part = how.fold_column or how.group or (str(task.as_of) if how.latest else None)
     with snapshot(session, sources) as lanes:

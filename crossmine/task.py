@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -25,6 +25,9 @@ ModelKind = Literal["rules", "scorecard", "regression"]
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A table of the task file. An unknown key is an error."""
+
+
+Document = TypeVar("Document", bound=Section)
 
 
 class Join(Section, frozen=True):
@@ -139,7 +142,7 @@ class Knowledge(Section, frozen=True):
     hierarchies: list[Hierarchy] = field(default_factory=list)
     strike: list[str] = field(default_factory=list)
     coherent: bool = False
-    explained: Share = 0.95
+    explained: Share = 0.98
 
     def __post_init__(self) -> None:
         if taken := set(self.groups) & set(ROLES):
@@ -151,6 +154,49 @@ class Knowledge(Section, frozen=True):
     @property
     def roles(self) -> dict[str, list[str]]:
         return dict(zip(ROLES, (self.given, self.controlled, self.observed), strict=True))
+
+
+class Sequence(Section, frozen=True):
+    """A target's rows in a table, in order, as events."""
+
+    table: str
+    event: str
+    arguments: Annotated[list[str], Meta(max_length=4)] = field(default_factory=list)
+    order: str | None = None
+    gaps: bool = False
+    by: str | None = None  # A column of the foreign key to follow, where there are several.
+
+
+class Network(Section, frozen=True):
+    """A target's labelled graph."""
+
+    nodes: str
+    node_label: str
+    edges: str
+    edge_label: str | None = None
+    by: str | None = None
+
+
+class Search(Section, frozen=True):
+    support_pruning: bool = True
+    growth_pruning: bool = True
+    max_length: Count | None = None
+    max_candidates: Count = 2_000_000
+
+
+class Mining(Section, frozen=True):
+    """A pattern query, and what it is asked of. See docs/patterns.md."""
+
+    query: str
+    text: str | None = None
+    sequence: Sequence | None = None
+    graph: Network | None = None
+    sets: dict[str, str] = field(default_factory=dict)
+    search: Search = Search()
+
+    def __post_init__(self) -> None:
+        if sum(kind is not None for kind in (self.text, self.sequence, self.graph)) != 1:
+            raise InputError("give one of `text`, [sequence] and [graph]")
 
 
 class Task(Section, frozen=True):
@@ -174,6 +220,7 @@ class Task(Section, frozen=True):
     threshold: Share | None = None
     costs: dict[str, Positive] = field(default_factory=dict)
     knowledge: Knowledge = field(default_factory=Knowledge)
+    patterns: list[Mining | str] = field(default_factory=list)  # A name is of a stored set.
     learning: Learning = Learning()
     evaluation: Evaluation = Evaluation()
     serving: Serving = field(default_factory=Serving)
@@ -202,17 +249,21 @@ class Task(Section, frozen=True):
     @classmethod
     def read(cls, source: Self | str | Path) -> Self:
         """A checked task, from a file or from one built in Python."""
-        where = "the task" if isinstance(source, Task) else str(source)
-        try:
-            if isinstance(source, Task):
-                return msgspec.convert(msgspec.to_builtins(source), cls)
-            return msgspec.convert(tomllib.loads(Path(source).read_text("utf-8-sig")), cls)
-        except OSError as error:
-            raise InputError(f"Cannot read {where}: {error.strerror}.") from error
-        except UnicodeDecodeError as error:
-            raise InputError(f"{where} is not UTF-8 text. Save it as UTF-8.") from error
-        except (tomllib.TOMLDecodeError, msgspec.ValidationError, InputError) as error:
-            problem = str(error).replace("`$.", "`")
-            if "[...]" in problem:
-                problem += ". Keys such as `ignore` must come before the first [section]."
-            raise InputError(f"In {where}: {problem}") from error
+        return checked(cls, source)
+
+
+def checked(kind: type[Document], source: Document | str | Path) -> Document:
+    where = "the task" if isinstance(source, Section) else str(source)
+    try:
+        if isinstance(source, Section):
+            return msgspec.convert(msgspec.to_builtins(source), kind)
+        return msgspec.convert(tomllib.loads(Path(source).read_text("utf-8-sig")), kind)
+    except OSError as error:
+        raise InputError(f"Cannot read {where}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{where} is not UTF-8 text. Save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, InputError) as error:
+        problem = str(error).replace("`$.", "`")
+        if "[...]" in problem:
+            problem += ". Keys such as `ignore` must come before the first [section]."
+        raise InputError(f"In {where}: {problem}") from error

@@ -11,10 +11,12 @@ from crossmine.learning import audit
 from crossmine.learning.assemble import assemble
 from crossmine.learning.fit import Fit
 from crossmine.learning.targets import Sampler, Targets
-from crossmine.learning.workspace import Workspace, prepare, progress, snapshot
+from crossmine.learning.workspace import Workspace, prepare, progress
+from crossmine.mining import inlined
 from crossmine.rules.english import English
 from crossmine.rules.model import Model, decide
 from crossmine.rules.version import Counts, History, Notes, Version
+from crossmine.schema.snapshot import snapshot
 from crossmine.schema.sources import KEY, Sources, resolve
 from crossmine.serving import agreement
 from crossmine.serving.guards import check_rights, check_same_kind, check_servable
@@ -25,6 +27,7 @@ from crossmine.task import Task
 
 
 def train(session: Session, task: Task, publish: bool) -> Version:
+    task = inlined(session, task)
     sources = resolve(session, task)
     check_servable(task, sources)
     if publish:

@@ -27,7 +27,7 @@ def read(files: list[File], options: Options) -> list[NewTable]:
         raise InputError(f"There are no {', '.join(delimited.SUFFIXES)} files there.")
     tables: dict[str, NewTable] = {}
     for file in tabular:
-        table = _table(delimited.read(file, options), options)
+        table = typed(delimited.read(file, options), options, file.stem.lower())
         if tables.setdefault(table.name, table) is not table:
             raise InputError(f"{file} would make a second table {table.name}. Rename or move it.")
     known = {f"{table.name}.{column}" for table in tables.values() for column in table.types}
@@ -57,9 +57,9 @@ def add_keys(session: Session, schema: str, tables: list[NewTable]) -> list[str]
     return doubts
 
 
-def _table(sheet: Sheet, options: Options) -> NewTable:
+def typed(sheet: Sheet, options: Options, table: str) -> NewTable:
     """Names are put in lower case, as SQL does with names that are not quoted."""
-    table, columns, types = sheet.file.stem.lower(), {}, {}
+    columns, types = {}, {}
     for header in sheet.cells.columns:
         if not is_column_name(column := header.lower()):
             raise InputError(

@@ -14,12 +14,18 @@ from msgspec import Struct, structs
 from crossmine.database.compose import sql
 from crossmine.database.session import Session
 from crossmine.errors import InputError
-from crossmine.loaders import csv_folder, files, frames, mutagenesis, pkdd99
+from crossmine.loaders import csv_folder, files, frames, mutagenesis, pkdd99, smiles
 from crossmine.loaders.files import Options
 from crossmine.loaders.store import NewTable, Store
 from crossmine.schema.times import toml
 
-READERS = {"pkdd99": pkdd99.read, "mutagenesis": mutagenesis.read, "csv": csv_folder.read}
+READERS = {
+    "pkdd99": pkdd99.read,
+    "mutagenesis": mutagenesis.read,
+    "csv": csv_folder.read,
+    "smiles": smiles.read,
+}
+KNOWN = ("pkdd99", "mutagenesis")  # Data sets, which come with a task.
 
 progress = logging.getLogger("crossmine.progress")
 
@@ -45,10 +51,10 @@ def load(
         raise InputError(f"There is no loader {kind!r}. Choose from {', '.join(READERS)}.")
     found = files.find(path)
     named_after_path = re.sub(r"\W+", "_", path.resolve().name.split(".")[0].lower())
-    schema = schema or (named_after_path if kind == "csv" else kind)
+    schema = schema or (kind if kind in KNOWN else named_after_path)
     progress.info("Reading %s", path)
     loaded = _load(session, schema, replace, lambda: READERS[kind](found, options), kind == "csv")
-    return loaded if kind == "csv" else structs.replace(loaded, task=_task(session, kind, schema))
+    return structs.replace(loaded, task=_task(session, kind, schema)) if kind in KNOWN else loaded
 
 
 def load_frames(
@@ -81,7 +87,7 @@ def _load(
         )
         for t in tables
     }
-    return Loaded(schema, described, notes)
+    return Loaded(schema, described, notes + [note for t in tables for note in t.notes])
 
 
 def _task(session: Session, kind: str, schema: str) -> str:

@@ -35,6 +35,7 @@ class NewTable:
     key: tuple[str, ...] = ()
     references: list[Reference] = field(default_factory=list)
     clock: str | None = None  # Added to the foreign keys' indexes, for looking back in time.
+    notes: list[str] = field(default_factory=list)
 
 
 class Store:

@@ -15,8 +15,9 @@ import crossmine
 from crossmine.database import binaries
 from crossmine.database.session import Session
 from crossmine.learning.targets import Sampler
-from crossmine.learning.workspace import prepare, snapshot
+from crossmine.learning.workspace import prepare
 from crossmine.rules.predicates import reaches
+from crossmine.schema.snapshot import snapshot
 from crossmine.schema.sources import resolve
 from crossmine.task import Task
 

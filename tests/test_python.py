@@ -70,5 +70,7 @@ def test_a_longer_key_is_not_cut_down_to_another(db):
 
 
 def test_every_command_has_a_function():
-    commands = {{"import": "import_model"}.get(name, name) for name in main.commands} - {"db"}
+    commands = {
+        {"import": "import_model"}.get(name, name.replace("-", "_")) for name in main.commands
+    } - {"db"}
     assert [name for name in commands if not callable(getattr(crossmine, name, None))] == []

@@ -23,7 +23,7 @@ def demo(db: str | None) -> Output:
 
 
 @command(main)
-@click.argument("kind", type=click.Choice(["pkdd99", "mutagenesis", "csv"]))
+@click.argument("kind", type=click.Choice(["pkdd99", "mutagenesis", "csv", "smiles"]))
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--schema", help="By default the data set's name, or the folder's.")
 @click.option("--replace", is_flag=True, help="Replace the tables that the schema has.")
@@ -39,7 +39,7 @@ def demo(db: str | None) -> Output:
 @click.option("--date-format", help="As for strptime, if dates are ambiguous: %d/%m/%Y.")
 @click.option("--text", multiple=True, metavar="TABLE.COLUMN", help="Keep a column as text.")
 def load(kind: str, path: Path, db: str | None, task: Path | None, **options: Any) -> Output:
-    """Load a folder or zip of files as typed tables with keys."""
+    """Load a file, folder or zip as typed tables with keys."""
     from crossmine.reporting import console
 
     loaded = crossmine.load(kind, path, db, **options)

@@ -123,9 +123,10 @@ def detach(name: str, db: str | None) -> Output:
 
 @command(main)
 @name
-def drop(name: str, db: str | None) -> Output:
+@click.option("--patterns", is_flag=True, help="NAME is a pattern set, not a model.")
+def drop(name: str, patterns: bool, db: str | None) -> Output:
     """Remove a model, with its views, versions and stored scores."""
-    crossmine.drop(name, db)
+    crossmine.drop(name, db, patterns=patterns)
     return said({"dropped": name}, f"Dropped {name}.")
 
 

@@ -89,21 +89,15 @@ class Lanes:
         self.later(lambda second: second.run(query, *parameters))
         return self.session.run(query, *parameters)
 
+    def total(self, query: Sql, *parameters: object) -> int:
+        """Run a statement everywhere, wait for it, and add up its row counts."""
+        return sum(self._gather(range(len(self)), lambda s: [s.run(query, *parameters)]))
+
     def rows(
         self, lanes: Collection[int], query: Sql, *parameters: object, prepare: bool = True
     ) -> list[Record]:
         """The rows of these lanes together."""
-
-        def ask(session: Session) -> list[Record]:
-            return session.rows(query, *parameters, prepare=prepare)
-
-        theirs: list[Record] = []
-        if 1 in lanes:
-            self.later(lambda second: theirs.extend(ask(second)))
-        ours = ask(self.session) if 0 in lanes else []
-        if 1 in lanes:
-            self._wait()
-        return ours + theirs
+        return self._gather(lanes, lambda s: s.rows(query, *parameters, prepare=prepare))
 
     def each(self, work: Callable[[Item], object], items: Iterable[Item]) -> None:
         """Work on each item, in whichever lane is free."""
@@ -129,16 +123,30 @@ class Lanes:
             self.later(lambda s: s.copy(sql("COPY {} FROM STDIN (FORMAT binary)", table), [rows]))
 
     @contextmanager
-    def savepoint(self) -> Iterator[None]:
+    def savepoint(self, *, rollback: bool = False) -> Iterator[None]:
         self.run(1, sql("SAVEPOINT lanes"))
         try:
-            with self.session.transaction():
+            with self.session.transaction(rollback=rollback):
                 yield
         except Exception:
-            self.run(1, sql("ROLLBACK TO lanes"))
-            self._queued = self._queued[-1:]  # What failed before it no longer matters.
-            self._wait()
+            self._undo()
             raise
+        if rollback:
+            self._undo()
+
+    def _undo(self) -> None:
+        self.run(1, sql("ROLLBACK TO lanes; RELEASE lanes"))
+        self._queued = self._queued[-1:]  # What failed before it no longer matters.
+        self._wait()
+
+    def _gather(self, lanes: Collection[int], ask: Callable[[Session], list[Item]]) -> list[Item]:
+        theirs: list[Item] = []
+        if 1 in lanes:
+            self.later(lambda second: theirs.extend(ask(second)))
+        ours = ask(self.session) if 0 in lanes else []
+        if 1 in lanes:
+            self._wait()
+        return ours + theirs
 
     def _wait(self) -> None:
         while self._queued:

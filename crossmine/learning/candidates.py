@@ -20,7 +20,16 @@ from crossmine.learning.features import Measure, Plan, Summary
 from crossmine.learning.propagation import Relation
 from crossmine.learning.targets import Floats, Mask
 from crossmine.rules import values
-from crossmine.rules.predicates import Feature, Field, Operator, Path, Predicate, Test, narrowed
+from crossmine.rules.predicates import (
+    Feature,
+    Field,
+    Match,
+    Operator,
+    Path,
+    Predicate,
+    Test,
+    narrowed,
+)
 
 # Quantiles to cut at, closer together in the tails.
 GRID = [0.0, 0.02, 0.05, 0.1, 0.17, 0.26, 0.37, 0.5, 0.63, 0.74, 0.83, 0.9, 0.95, 0.985]
@@ -162,6 +171,8 @@ class Pool:
     def _predicate(self, choice: Choice, gap: tuple[float, float, bool] | None) -> Predicate:
         entry, op, negated = self.entries[choice.feature], OPERATORS[choice.op], choice.negated
         feature, threshold, never_null = entry.feature, choice.cut, True
+        if isinstance(feature.of, Match):
+            return Predicate(feature, ">=", 1.0, negated)
         if gap:
             low, high, nulls = gap
             threshold, never_null = roundest(low, high, entry.whole), not nulls

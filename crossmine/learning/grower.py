@@ -52,6 +52,10 @@ class Grower:
         self._active: set[Activation] = set()
         self._barren: Counter[Path] = Counter()  # Surveys in a row that a branch did not improve.
 
+    def offer(self, features: list[int]) -> None:
+        """Add features that were found with this fit's labels."""
+        self._open += self.guide.allowed(features)
+
     def steps(
         self, objective: Objective, shortlist: list[int] | None = None, refine_above: float = 0
     ) -> Iterator[Choice]:

@@ -9,10 +9,9 @@ from crossmine.database.compose import Sql, all_of, commas, name, sql
 from crossmine.database.lanes import Lanes
 from crossmine.learning import profile
 from crossmine.learning.profile import Profile
-from crossmine.learning.targets import sampled
 from crossmine.rules import values
 from crossmine.rules.predicates import Field, Lookups, Path, Test, reaches, untested
-from crossmine.rules.query import Query, Row, Scope, clock_of
+from crossmine.rules.query import Query, Row, Scope, clock_of, sampled
 from crossmine.schema.graph import Link
 from crossmine.schema.sources import Sources
 

@@ -12,8 +12,7 @@ from crossmine.database.lanes import Lanes
 from crossmine.database.session import Record, blaming
 from crossmine.errors import InputError
 from crossmine.rules import values
-from crossmine.rules.query import Row
-from crossmine.schema.graph import NUMBERS, TIMES, Graph
+from crossmine.schema.graph import NUMBERS, TIMES
 from crossmine.schema.sources import Sources
 from crossmine.task import Task
 
@@ -48,11 +47,6 @@ class Targets:
 def key_columns(sources: Sources) -> list[Sql]:
     """The names of the target's key columns in `crossmine_target`."""
     return [name(f"key_{i}") for i in range(len(sources.graph.key))]
-
-
-def sampled(graph: Graph, target: Row) -> Sql:
-    """Joins a row of the target table to its row in `crossmine_target`, aliased `sample`."""
-    return all_of(target.same(c, sql("sample.key_{}", i)) for i, c in enumerate(graph.key))
 
 
 class Sampler:

@@ -13,7 +13,7 @@ from crossmine.database.compose import Sql, all_of, commas, literal, sql
 from crossmine.database.session import Session, blaming
 from crossmine.errors import InputError
 from crossmine.rules.english import English
-from crossmine.rules.predicates import Feature, Field, Predicate, Test, narrowed
+from crossmine.rules.predicates import Feature, Field, Match, Predicate, Test, narrowed
 from crossmine.rules.query import Query, Row, Scope, clock_of
 from crossmine.rules.version import Version
 from crossmine.serving import score_view
@@ -129,6 +129,8 @@ class Explainer:
         scope, row = Scope.of_target(self.graph)
         query, target, of, path = Query(scope), row, feature.field, feature.path
         query.where.append(self._only(target))
+        if isinstance(feature.of, Match):  # The rows that were searched.
+            path, of = next(feature.of.source.parts())
         if path:
             for hop in path:
                 row = query.hop(row, hop)

@@ -15,10 +15,10 @@ from crossmine.database.lanes import Lanes
 from crossmine.database.session import Session
 from crossmine.errors import CrossMineError
 from crossmine.learning.targets import Sampler
-from crossmine.learning.workspace import snapshot
 from crossmine.retraining import verdict
 from crossmine.retraining.judges import Judges
 from crossmine.rules.version import Version
+from crossmine.schema.snapshot import snapshot
 from crossmine.schema.sources import Sources, resolve
 from crossmine.serving import publish
 from crossmine.serving.bind import bind

@@ -6,18 +6,22 @@ import re
 from datetime import datetime, timedelta
 from functools import lru_cache
 
+from crossmine.rules import notation
 from crossmine.rules.model import Rule, Term
 from crossmine.rules.predicates import (
     Constant,
+    Events,
     Feature,
     Field,
     Has,
     Hop,
     Lookups,
+    Match,
     Operator,
     Path,
     Predicate,
     Test,
+    Text,
     narrowed,
     reaches,
 )
@@ -78,6 +82,8 @@ class English:
     def predicate(self, predicate: Predicate) -> str:
         feature, op, value = predicate.feature, predicate.op, predicate.value
         kind, path, negated = feature.aggregate, feature.path, predicate.negated
+        if isinstance(feature.of, Match):
+            return self._match(feature.of, negated)
         if kind == "count" and value == 1:
             return f"there is {'no' if negated == (op == '>=') else 'some'} {self._rows(path)}"
         if (kind, op) in (("max", ">="), ("min", "<")) and isinstance(feature.of, Field):
@@ -96,6 +102,8 @@ class English:
 
     def feature(self, feature: Feature) -> str:
         path, of = feature.path, feature.of
+        if isinstance(of, Match):
+            return f"whether (1 or 0) {self._match(of, negated=False)}"
         if of is None:
             return f"the number of {self._rows(path, plural=True)}"
         if isinstance(of, Test):
@@ -121,6 +129,16 @@ class English:
     def _level(self, table: str, field: Field, values: tuple[str | float, ...]) -> str | None:
         levels = self.graph.tables[reaches(table, field.via)].columns[str(field.column)].levels
         return next((level for level, members in levels.items() if members == values), None)
+
+    def _match(self, match: Match, negated: bool) -> str:
+        source, shown = match.source, notation.written(match.source, match.pattern)
+        if isinstance(source, Text):
+            verb = "does not contain" if negated else "contains"
+            return f"{self.column(self.graph.target, source.column)} {verb} {shown!r}"
+        what = f"the fragment {shown}"
+        if isinstance(source, Events):
+            what = f"the {'sequence' if source.gaps else 'unbroken sequence'} [{shown}]"
+        return f"{self._rows(source.path, plural=True)} {'do not ' * negated}contain {what}"
 
     def _rows(self, path: Path, plural: bool = False) -> str:
         *before, last = path

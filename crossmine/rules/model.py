@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from crossmine.rules.predicates import Feature, Predicate, reaches
+from crossmine.rules.predicates import Events, Feature, Match, Predicate, reaches
 from crossmine.rules.subjects import meanings
 from crossmine.schema.graph import Graph
 from crossmine.task import ROLES, ModelKind
@@ -69,6 +69,10 @@ class Model(Struct, frozen=True, omit_defaults=True):
             pair for feature in features for pair in feature.fields(graph.target)
         ):
             found |= {(reaches(table_name, field.via), field.column), (graph.target, field.minus)}
+        for source in (f.of.source for f in features if isinstance(f.of, Match)):
+            if isinstance(source, Events):
+                table_name = source.path[-1].link.table
+                found |= {(reaches(table_name, f.via), f.column) for f in source.order}
         return {(table, column) for table, column in found if column is not None}
 
     def types(self, rule: Rule) -> list[str]:

@@ -71,21 +71,79 @@ class Hop(Data, frozen=True):
 Path = tuple[Hop, ...]
 
 
+class Text(Data, frozen=True, tag="text"):
+    """The characters of a column of the target."""
+
+    column: str
+
+    def parts(self) -> Iterator[tuple[Path, Field]]:
+        yield (), Field(self.column)
+
+
+class Events(Data, frozen=True, tag="events"):
+    """A path's rows, in order."""
+
+    path: Path
+    event: Field
+    arguments: tuple[Field, ...]
+    order: tuple[Field, ...]
+    gaps: bool
+
+    def parts(self) -> Iterator[tuple[Path, Field]]:
+        yield from ((self.path, field) for field in (self.event, *self.arguments))
+
+
+class Fragments(Data, frozen=True, tag="fragments"):
+    """A graph whose nodes are a path's rows."""
+
+    path: Path
+    node_label: Field
+    edges: Link  # From a node to the edges that start at it.
+    far_end: Link  # From an edge to its other node.
+    edge_label: Field | None
+
+    def parts(self) -> Iterator[tuple[Path, Field]]:
+        yield self.path, self.node_label
+        yield (*self.path, Hop(self.edges)), self.edge_label or Field(None, (self.far_end,))
+
+
+Source = Text | Events | Fragments
+# An element is the edge that leads to it (or ""), its label, and a term for each argument: a
+# constant, None for anything, or the number of the earlier argument, from 1, that it must equal.
+Element = tuple[str | int | None, ...]
+Pattern = tuple[Element, ...]
+
+
+class Match(Data, frozen=True, tag="match"):
+    """The target contains a pattern."""
+
+    source: Source
+    pattern: Pattern
+
+
 class Feature(Data, frozen=True):
     """An aggregate over a path's rows, or with no path the value of a field of the target."""
 
     path: Path
     aggregate: Aggregate
-    of: Field | Test | None = None  # A test counts as 1 or 0, so its average is a share.
+    # A test counts as 1 or 0, so its average is a share. So does a match, which needs no path.
+    of: Field | Test | Match | None = None
 
     @property
     def field(self) -> Field | None:
-        return self.of.field if isinstance(self.of, Test) else self.of
+        if isinstance(self.of, Test):
+            return self.of.field
+        return None if isinstance(self.of, Match) else self.of
 
     def links(self) -> Iterator[Link]:
         for hop in self.path:
             yield from hop.links()
         yield from self.field.via if self.field else ()
+        if isinstance(self.of, Match):
+            source = self.of.source
+            for path, field in source.parts():
+                yield from Feature(path, "value", field).links()
+            yield from [source.far_end] if isinstance(source, Fragments) else ()
 
     def fields(self, target: str) -> Iterator[tuple[str, Field]]:
         """Each field that it reads, with the table whose row it starts from."""
@@ -93,6 +151,8 @@ class Feature(Data, frozen=True):
             yield from hop.fields()
         if self.field:
             yield self.path[-1].link.table if self.path else target, self.field
+        for path, field in self.of.source.parts() if isinstance(self.of, Match) else ():
+            yield from Feature(path, "value", field).fields(target)
 
 
 class Predicate(Data, frozen=True):

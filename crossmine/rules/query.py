@@ -155,7 +155,7 @@ class Query:
         clock = clock_of(self.graph, feature.path[-1].link) if feature.path else None
         return values.aggregate(
             feature.aggregate,
-            value(last, feature.of) if feature.of else None,
+            value(last, feature.of) if isinstance(feature.of, Field | Test) else None,
             value(last, clock) if clock and feature.aggregate == "latest" else None,
             where,
         )
@@ -259,3 +259,8 @@ def clock_of(graph: Graph, came_by: Link) -> Field | None:
         if not link.undoes(came_by) and (clock := clock_of(graph, link)):
             return Field(clock.column, (link, *clock.via))
     return None
+
+
+def sampled(graph: Graph, target: Row) -> Sql:
+    """Joins a row of the target table to a copy of its key, key_0, key_1..., aliased `sample`."""
+    return all_of(target.same(c, sql("sample.key_{}", i)) for i, c in enumerate(graph.key))

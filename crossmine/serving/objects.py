@@ -1,4 +1,7 @@
-"""The views and tables of a model. Only those that carry our mark are ever replaced or dropped."""
+"""The views and tables of a model or a pattern set.
+
+Only those that carry our mark are ever replaced or dropped.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,7 @@ from crossmine.errors import CrossMineError
 MARK = "CrossMine: "  # The start of their comments, which a dump and restore keeps.
 VIEWS = ("scores", "reasons", "explanations", "drift")
 TABLES = ("stored", "history")
+PATTERN_VIEWS = ("patterns", "matches")
 
 
 class Place(NamedTuple):
@@ -32,7 +36,7 @@ class Names:
         self.prefix, self.model = registry_schema, model
 
     def stable(self, purpose: str) -> Place:
-        """One of VIEWS or TABLES."""
+        """One of VIEWS, TABLES or PATTERN_VIEWS."""
         return Place(f"{self.prefix}_{purpose}", self.model)
 
     def rules(self, version: int, rule: int | None = None) -> Place:
@@ -49,10 +53,12 @@ class Names:
 class Objects(Names):
     """What exists under a model's names, as read at construction."""
 
-    def __init__(self, session: Session, model: str) -> None:
+    def __init__(
+        self, session: Session, model: str, purposes: tuple[str, ...] = (*VIEWS, *TABLES)
+    ) -> None:
         super().__init__(session.schema, model)
         self.session = session
-        stable = [self.stable(purpose) for purpose in (*VIEWS, *TABLES)]
+        stable = [self.stable(purpose) for purpose in purposes]
         schemas = own_schemas(self.prefix)[1:]
         self.ours: dict[Place, int] = {}
         self.others: set[Place] = set()
@@ -97,7 +103,10 @@ class Objects(Names):
 
 
 def own_schemas(registry: str) -> list[str]:
-    return [registry, *(f"{registry}_{purpose}" for purpose in (*VIEWS, *TABLES, "rules"))]
+    return [
+        registry,
+        *(f"{registry}_{purpose}" for purpose in (*VIEWS, *TABLES, *PATTERN_VIEWS, "rules")),
+    ]
 
 
 def marked(kind: Sql, place: Place, comment: str) -> Sql:

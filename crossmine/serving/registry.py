@@ -72,10 +72,10 @@ class Registry:
             raise InputError(f"{model} is not being served. Run `crossmine promote {model}` first.")
         return version
 
-    def view_name(self, model: str) -> str:
-        """The scoring view, as one would type it."""
+    def view_name(self, model: str, purpose: str = "scores") -> str:
+        """The scoring view, or another, as one would type it."""
         query = sql("SELECT format('%I.%I', $1::text, $2::text)")
-        return str(self.session.value(query, f"{self.session.schema}_scores", model))
+        return str(self.session.value(query, f"{self.session.schema}_{purpose}", model))
 
     def lock(self, model: str) -> int | None:
         """Hold the model until the transaction ends. Returns its current version."""

@@ -11,10 +11,21 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from crossmine.database.compose import Sql, all_of, commas, join, literal, name, sql, statement
-from crossmine.rules import values
+from crossmine.rules import values, walks
 from crossmine.rules.model import Model, Rule, Term
-from crossmine.rules.predicates import Feature, Field, Lookups, Path, Predicate, Test, untested
+from crossmine.rules.predicates import (
+    Feature,
+    Field,
+    Lookups,
+    Match,
+    Path,
+    Predicate,
+    Source,
+    Test,
+    untested,
+)
 from crossmine.rules.query import Query, Row, Scope
+from crossmine.rules.walks import Start
 from crossmine.serving.indexes import Indexes
 
 MAX_BLOCK = 500  # Features. A query may have 1,664 columns.
@@ -24,6 +35,7 @@ MAX_BLOCK = 500  # Features. A query may have 1,664 columns.
 class Block:
     path: Path
     via: Lookups  # Instead of a path, for values that the target looks up.
+    source: Source | None  # Instead of either, for patterns.
     features: list[Feature]
 
 
@@ -51,9 +63,12 @@ class RuleView:
         return self._select(columns)
 
     def _select(self, selected: Callable[[], Iterator[tuple[Sql, Sql]]]) -> Sql:
-        lateral, grouped = [], []
+        lateral, grouped = list[Sql](), list[Sql]()
         for block in self._blocks():
-            if self.indexes.serve(block.features):
+            served = self.indexes.serve(block.features)
+            if block.source:
+                (lateral if served else grouped).append(self._matched(block, block.source, served))
+            elif served:
                 lateral.append(self._lateral(block))
             else:
                 grouped.append(self._grouped(block))
@@ -87,16 +102,17 @@ class RuleView:
         )
 
     def _blocks(self) -> Iterator[Block]:
-        blocks: dict[tuple[Path, Lookups], list[Feature]] = {}
+        blocks: dict[tuple[Path, Lookups, Source | None], list[Feature]] = {}
         for feature in self.model.features():
             via = feature.field.via if feature.field and not feature.path else ()
-            if feature.path or via:
-                blocks.setdefault((untested(feature.path), via), []).append(feature)
+            source = feature.of.source if isinstance(feature.of, Match) else None
+            if feature.path or via or source:
+                blocks.setdefault((untested(feature.path), via, source), []).append(feature)
             elif isinstance(feature.of, Field):
                 self._values[feature] = Query(self.scope).value(self.target, feature.of)
-        for (path, via), features in blocks.items():
+        for place, features in blocks.items():
             for start in range(0, len(features), MAX_BLOCK):
-                yield Block(path, via, features[start : start + MAX_BLOCK])
+                yield Block(*place, features[start : start + MAX_BLOCK])
 
     def _lateral(self, block: Block) -> Sql:
         query = Query(self.scope, correlated=True)
@@ -131,6 +147,29 @@ class RuleView:
             key=commas(key),
             alias=name(alias),
             same=all_of(same),
+        )
+
+    def _matched(self, block: Block, source: Source, lateral: bool) -> Sql:
+        alias, counts = self.scope.alias("patterns"), []
+        for number, feature in enumerate(block.features, 1):
+            counts.append(sql("count(*) FILTER (WHERE pattern = {0}) AS pattern_{0}", number))
+            self._values[feature] = sql("coalesce({}.pattern_{}, 0)", name(alias), number)
+        patterns = [f.of.pattern for f in block.features if isinstance(f.of, Match)]
+        if lateral:
+            rows = walks.matches(source, patterns, lambda: Start.outer(self.scope, self.target))
+            return sql(
+                "(SELECT {} FROM (\n{}\n) AS found) AS {}", commas(counts), rows, name(alias)
+            )
+        return statement(
+            "scores.grouped_block",
+            summaries=commas([sql("target"), *counts]),
+            rows=sql(
+                "FROM (\n{}\n) AS found",
+                walks.matches(source, patterns, lambda: Start.everyone(self.graph, self.only)),
+            ),
+            key=sql("target"),
+            alias=name(alias),
+            same=sql("{}.target = {}", name(alias), walks.key_text(self.graph, self.target)),
         )
 
     def _summaries(

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from crossmine.database.compose import Sql, sql
 from crossmine.database.session import Record, Session
-from crossmine.learning.targets import sampled
 from crossmine.rules.model import Model
-from crossmine.rules.query import Row
+from crossmine.rules.query import Row, sampled
 from crossmine.serving import score_view
 from crossmine.serving.indexes import Indexes
 from crossmine.serving.rule_view import RuleView

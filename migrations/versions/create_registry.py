@@ -76,3 +76,29 @@ def upgrade() -> None:
         comment="A row for each retraining of a model",
         schema=schema,
     )
+    op.create_table(
+        "pattern_set",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("definition", sa.JSON, nullable=False, comment="The pattern file"),
+        sa.Column("sets", ARRAY(sa.Text), nullable=False),
+        sa.Column("sizes", ARRAY(sa.BigInteger), nullable=False, comment="Of the sets"),
+        sa.Column("mined_at", moment, nullable=False),
+        comment="A row for each pattern query that has been mined",
+        schema=schema,
+    )
+    op.create_table(
+        "pattern",
+        sa.Column(
+            "pattern_set",
+            sa.Text,
+            sa.ForeignKey(f"{schema}.pattern_set.name", ondelete="CASCADE"),
+            primary_key=True,
+        ),
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("pattern", sa.Text, nullable=False),
+        sa.Column("counts", ARRAY(sa.BigInteger), nullable=False, comment="In each set"),
+        sa.Column("most_general", sa.Boolean, nullable=False),
+        sa.Column("most_specific", sa.Boolean, nullable=False),
+        comment="A row for each solution of each pattern query",
+        schema=schema,
+    )

@@ -1,0 +1,1 @@
+"""Pattern queries, and the search that answers them."""

@@ -1,0 +1,133 @@
+"""Finds a query's text, events or graph in the join graph."""
+
+from __future__ import annotations
+
+from crossmine.errors import InputError
+from crossmine.rules.predicates import Events, Field, Fragments, Hop, Lookups, Path, Source, Text
+from crossmine.rules.query import clock_of
+from crossmine.schema import label, times
+from crossmine.schema.catalog import one_of, suggestion
+from crossmine.schema.graph import Link
+from crossmine.schema.knowledge import FORBIDDEN
+from crossmine.schema.sources import IGNORED, Sources
+from crossmine.task import Mining, Network, Sequence
+
+MAX_LINKS = 3  # From the target to its events or nodes.
+HIDDEN = (label.REASON, IGNORED, FORBIDDEN, times.REWRITTEN, "no SELECT privilege")
+
+
+def locate(sources: Sources, mining: Mining) -> Source:
+    if mining.sequence:
+        return _events(sources, mining.sequence)
+    if mining.graph:
+        return _fragments(sources, mining.graph)
+    if (text := _field(sources, sources.graph.target, str(mining.text), "text")).via:
+        raise InputError(f"text: it must be a column of {sources.target.qualified}.")
+    return Text(str(text.column))
+
+
+def _events(sources: Sources, given: Sequence) -> Events:
+    path = _path(sources, given.table, given.by, "[sequence]")
+    graph, table = sources.graph, path[-1].link.table
+    dates = times.time_columns(graph.tables[table])
+    order = clock_of(graph, path[-1].link) or (Field(dates[0]) if len(dates) == 1 else None)
+    if given.order:
+        order = _field(sources, table, given.order, "[sequence] order", ordering=True)
+        own = graph.tables[order.via[-1].table if order.via else table]
+        column = own.columns[str(order.column)]
+        if (
+            graph.as_of
+            and column.kind == "time"
+            and order.column != own.clock
+            and not column.known_ahead
+        ):
+            raise InputError(
+                f"[sequence] order: {given.order} may lie after the cut-off. Name it under [times],"
+                " or in `known_ahead`."
+            )
+    if not order:
+        raise InputError(f"[sequence]: give `order`, the column of {table} that orders its rows.")
+    event, *arguments = (
+        _field(sources, table, c, "[sequence]") for c in (given.event, *given.arguments)
+    )
+    ties = map(Field, sources.entries[table].key)
+    return Events(path, event, tuple(arguments), (order, *ties), given.gaps)
+
+
+def _fragments(sources: Sources, given: Network) -> Fragments:
+    path = _path(sources, given.nodes, given.by, "[graph]")
+    graph, nodes, edges = (
+        sources.graph,
+        path[-1].link.table,
+        _table(sources, given.edges, "[graph]"),
+    )
+    ends = [link for link in graph.links[edges] if link.up and link.table == nodes]
+    if len(ends) != 2:
+        raise InputError(
+            f"[graph]: {edges} needs two foreign keys to {nodes}, and has {len(ends)}. Declare"
+            " them under [[joins]]."
+        )
+    [down] = (link for link in graph.links[nodes] if link.undoes(ends[0]))
+    edge_label = given.edge_label and _field(sources, edges, given.edge_label, "[graph] edge_label")
+    node_label = _field(sources, nodes, given.node_label, "[graph] node_label")
+    return Fragments(path, node_label, down, ends[1], edge_label or None)
+
+
+def _table(sources: Sources, spelled: str, setting: str) -> str:
+    names = {sources.entries[table]: table for table in sources.reached}
+    return names[one_of(names, spelled, setting, f"joined to {sources.target.qualified}")]
+
+
+def _path(sources: Sources, spelled: str, by: str | None, setting: str) -> Path:
+    """The shortest way to a table's rows. Of several, one that runs down foreign keys."""
+    graph, table = sources.graph, _table(sources, spelled, setting)
+    ways: list[tuple[Link, ...]] = [(link,) for link in graph.links[graph.target]]
+    for _ in range(MAX_LINKS):
+        found = [way for way in ways if way[-1].table == table and way[-1].many]
+        if found := [way for way in found if not by or by in way[-1].columns]:
+            break
+        ways = [
+            (*way, link)
+            for way in ways
+            for link in graph.links[way[-1].table]
+            if link.many or not link.undoes(way[-1])
+        ]
+    found = [way for way in found if not any(link.up for link in way)] or found
+    if len(found) != 1:
+        choices = " or ".join(sorted({repr(way[-1].columns[0]) for way in found}))
+        raise InputError(
+            f"{setting}: there are {len(found)} ways from a target to several rows of {table}."
+            + (f" Choose one with by = {choices}, or `ignore` the others' keys." if found else "")
+        )
+    path: Path = ()
+    via: Lookups = ()
+    for link in found[0]:
+        path, via = ((*path, Hop(link, via)), ()) if link.many else (path, (*via, link))
+    return path
+
+
+def _field(
+    sources: Sources, table: str, spelled: str, setting: str, ordering: bool = False
+) -> Field:
+    """A column of the table, or `parent.column` of a row that it references."""
+    graph = sources.graph
+    fields = {
+        f"{link.table}.{column}": Field(column, (link,))
+        for link in graph.links[table]
+        if not link.many and sum(other.table == link.table for other in graph.links[table]) == 1
+        for column in graph.tables[link.table].columns
+    }
+    fields |= {column: Field(column) for column in graph.tables[table].columns}
+    if not (field := fields.get(spelled)):
+        raise InputError(
+            f"{setting}: {table} has no column {spelled!r}.{suggestion(spelled, fields)}"
+        )
+    owner = graph.tables[field.via[-1].table if field.via else table]
+    column = owner.columns[str(field.column)]
+    if column.skipped in HIDDEN and not (ordering and field.column == owner.clock):
+        raise InputError(f"{setting}: {spelled} cannot be used: {column.skipped}.")
+    if column.kind == "time" and not ordering:
+        raise InputError(
+            f"{setting}: {spelled} is a time, which can order events but not name them."
+        )
+    return field

@@ -1,0 +1,220 @@
+"""SQL that walks patterns over a target's text, events or graph. Mining and views share it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from crossmine.database.compose import Sql, all_of, commas, join, literal, sql, statement
+from crossmine.rules import values
+from crossmine.rules.predicates import Events, Field, Fragments, Hop, Path, Pattern, Source, Text
+from crossmine.rules.query import Query, Row, Scope, sampled
+from crossmine.schema.graph import Graph
+
+
+@dataclass
+class Start:
+    """A query that begins at the targets whose steps are wanted."""
+
+    query: Query
+    row: Row
+    target: Sql  # Tells the targets apart.
+    source: Callable[[], Sql] | None = None  # None if the target is the outer query's row.
+
+    @classmethod
+    def outer(cls, scope: Scope, row: Row) -> Start:
+        return cls(Query(scope, correlated=True), row, sql("0::int"))
+
+    @classmethod
+    def everyone(cls, graph: Graph, only: Callable[[Row], Sql] | None = None) -> Start:
+        scope, row = Scope.of_target(graph)
+        start = cls(Query(scope), row, key_text(graph, row), lambda: row.source(filtered=False))
+        start.query.where += [only(row)] if only else []
+        return start
+
+    @classmethod
+    def sample(cls, graph: Graph, rows: Sql) -> Start:
+        """For `rows` of an `id` and a copy of the key."""
+        scope, row = Scope.of_target(graph)
+        scope.aliases.add("sample")
+        joined, same = "{} sample JOIN {} ON {}", sampled(graph, row)
+        return cls(
+            Query(scope), row, sql("sample.id"), lambda: sql(joined, rows, row.source(False), same)
+        )
+
+    def follow(self, path: Path) -> Row:
+        row = self.row
+        for hop in path:
+            row = self.query.hop(row, hop)
+        return row
+
+    def label(self, row: Row, of: Field) -> Sql:
+        """As text. A row without one is left out."""
+        self.query.where.append(sql("{} IS NOT NULL", text := self.text(row, of)))
+        return text
+
+    def text(self, row: Row, of: Field) -> Sql:
+        owner = self.query.lookup(row, of.via)
+        column = owner.table.columns[str(of.column)]
+        value = self.query.value(row, of) if column.inputs else owner.column(str(of.column))
+        return values.category(value, column.type)
+
+    def clauses(self) -> Sql:
+        return self.query.clauses(self.source, indent="\n    ")
+
+
+def key_text(graph: Graph, row: Row) -> Sql:
+    return sql("ROW({})::text", commas(map(row.column, graph.key)))
+
+
+def steps(source: Source, start: Callable[[], Start]) -> Sql:
+    """A row for each step of each target. See sql/patterns.sql."""
+    if isinstance(source, Text):
+        return _text_steps(source, start())
+    return (
+        _event_steps(source, start()) if isinstance(source, Events) else _graph_steps(source, start)
+    )
+
+
+class Walk:
+    """How occurrences `o` go on by steps `s`."""
+
+    def __init__(self, source: Source, forgetting: bool = False) -> None:
+        """With `forgetting`, a wildcard need not be kept for a later argument to equal."""
+        self.arity = len(source.arguments) if isinstance(source, Events) else 0
+        self.gaps = isinstance(source, Events) and source.gaps
+        self.anywhere = not self.gaps and not isinstance(source, Fragments)
+        self.follows, self.state, self.empty = (
+            sql("s.here = o.at"),
+            sql("o.state"),
+            sql("NULL::int"),
+        )
+        if isinstance(source, Fragments):
+            self.follows = sql("s.here = o.at AND s.there <> ALL (o.state)")
+            self.state, self.empty = sql("o.state || s.there"), sql("'{{}}'::int[]")
+        elif self.gaps:  # Without arguments, `here` is where the label was last seen.
+            self.follows = sql(
+                "s.there > o.at" if self.arity else "s.here <= o.at AND s.there > o.at"
+            )
+        self.terms = [sql("term_{}.term", n) for n in range(self.arity)]
+        self._choices = []
+        for n in range(self.arity):
+            choice = statement(
+                "patterns.term", n=n, state=self.state, forgetting=literal(forgetting)
+            )
+            self._choices.append(choice)
+            self.state, self.empty = sql("term_{}.state", n), sql("'{{}}'::text[] COLLATE \"C\"")
+
+    def roots(self, steps: Sql, more: Sql | None = None) -> Sql:
+        """The occurrences of the empty pattern."""
+        at = sql("here" if self.anywhere else "0")
+        columns = commas([sql("0, target"), at, self.empty, *filter(None, [more])])
+        return sql("SELECT {}{} FROM {}", sql("" if self.anywhere else "DISTINCT "), columns, steps)
+
+    def extensions(self, occurrences: Sql, steps: Sql) -> Sql:
+        pairs = sql(
+            "{} o JOIN {} s ON s.target = o.target AND {}", occurrences, steps, self.follows
+        )
+        return join("\n", [pairs, *self._choices])
+
+
+def matches(source: Source, patterns: Sequence[Pattern], start: Callable[[], Start]) -> Sql:
+    """Rows of a `target`, and the number from 1 of a `pattern` that it contains."""
+    walk = Walk(source, forgetting=True)
+    return statement(
+        "patterns.matches",
+        steps=steps(source, start),
+        roots=walk.roots(sql("crossmine_step")),
+        state=walk.state,
+        extensions=walk.extensions(sql("crossmine_occurrence"), sql("crossmine_step")),
+        tree=literal(json.dumps(_tree(patterns), ensure_ascii=False, separators=(",", ":"))),
+        element=commas([sql("s.edge, s.label"), *walk.terms]),
+        count=len(patterns),
+    )
+
+
+def _tree(patterns: Sequence[Pattern]) -> dict[str, Any]:
+    spelled = [_spelled(pattern) for pattern in patterns]
+    numbers = {(): 0} | {pattern: number for number, pattern in enumerate(spelled, 1)}
+    tree: dict[str, Any] = {}
+    for pattern in spelled:
+        for length, (*branches, leaf) in enumerate(pattern):
+            node = tree.setdefault(str(numbers[pattern[:length]]), {})
+            for branch in branches:
+                node = node.setdefault(branch, {})
+            node[leaf] = numbers.setdefault(pattern[: length + 1], len(numbers))
+    return tree
+
+
+def _spelled(pattern: Pattern) -> tuple[tuple[str, ...], ...]:
+    """With its terms as `patterns.term` writes them."""
+    terms = [term for element in pattern for term in element[2:]]
+    spelled = iter(
+        f"={term}" if isinstance(term, str) else str(term or ("*" if slot in terms else "_"))
+        for slot, term in enumerate(terms, 1)
+    )
+    return tuple((str(e[0]), str(e[1]), *(next(spelled) for _ in e[2:])) for e in pattern)
+
+
+def _text_steps(source: Text, start: Start) -> Sql:
+    text = start.text(start.row, Field(source.column))
+    characters = sql(
+        "unnest(string_to_array({}, NULL)) WITH ORDINALITY AS each (label, place)", text
+    )
+    start.query.after.append(sql("CROSS JOIN {}", characters))
+    rows = start.clauses() if start.source else sql("FROM {}", characters)
+    return statement("patterns.text_steps", target=start.target, rows=rows)
+
+
+def _event_steps(source: Events, start: Start) -> Sql:
+    row = start.follow(source.path)
+    label, arguments = (
+        start.label(row, source.event),
+        [start.text(row, f) for f in source.arguments],
+    )
+    order = [start.query.lookup(row, f.via).column(str(f.column)) for f in source.order]
+    start.query.where.append(sql("{} IS NOT NULL", order[0]))
+    last_seen = "lag(there, 1, 0) OVER (PARTITION BY target, label ORDER BY there)"
+    return statement(
+        "patterns.event_steps",
+        target=start.target,
+        here=sql(last_seen if source.gaps and not arguments else "there - 1"),
+        order=commas([*order, label, *arguments]),
+        label=label,
+        values=join("", (sql(", {} AS argument_{}", a, n) for n, a in enumerate(arguments))),
+        arguments=join("", (sql(", argument_{}", n) for n in range(len(arguments)))),
+        rows=start.clauses(),
+    )
+
+
+def _graph_steps(source: Fragments, start: Callable[[], Start]) -> Sql:
+    nodes, edges, key = start(), start(), source.edges.source_columns
+    node, near = nodes.follow(source.path), edges.follow(source.path)
+    edge = edges.query.hop(near, Hop(source.edges))
+    ends = {sql("a"): near, sql("b"): edges.query.lookup(edge, (source.far_end,))}
+    places = range(len(key))
+    parts = {
+        "node_label": nodes.label(node, source.node_label),
+        "node_key": commas(sql("{} AS key_{}", node.column(key[i]), i) for i in places),
+        "edge_label": edges.label(edge, source.edge_label) if source.edge_label else literal("-"),
+        "edge_ends": commas(
+            sql("{} AS {}_{}", row.column(key[i]), end, i)
+            for end, row in ends.items()
+            for i in places
+        ),
+        **{
+            f"at_{end}": all_of(sql("{0}.key_{1} = e.{0}_{1}", end, i) for i in places)
+            for end in ends
+        },
+    }
+    edges.query.where.append(sql("{} <> ''", parts["edge_label"]))
+    return statement(
+        "patterns.graph_steps",
+        node_target=nodes.target,
+        edge_target=edges.target,
+        nodes=nodes.clauses(),
+        edges=edges.clauses(),
+        **parts,
+    )

@@ -1,0 +1,70 @@
+"""The transaction in which sources are read for training or mining."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+from crossmine.database.compose import commas, sql
+from crossmine.database.lanes import Lanes
+from crossmine.database.session import Session, blaming
+from crossmine.errors import CrossMineError, DatabaseError
+from crossmine.schema.sources import Sources
+
+TWO_LANES_FROM = 1_000  # Targets. With fewer, statements are too short to share.
+SETTINGS = {
+    "jit": "off",  # It takes longer to compile these statements than to run them.
+    "work_mem": "32MB",
+    "row_security": "off",  # A policy that hides rows must be an error, not a smaller table.
+    "plan_cache_mode": "force_generic_plan",
+    "max_parallel_workers_per_gather": "0",
+    "idle_in_transaction_session_timeout": "0",  # One lane waits while the other works.
+    # Keys and labels are turned into text, which must not depend on who is training.
+    "DateStyle": "ISO, YMD",
+    "IntervalStyle": "postgres",
+    "extra_float_digits": "1",
+}
+# The first cannot change once a pooled connection has used it; the second is not on every system.
+OPTIONAL_SETTINGS = {"temp_buffers": "128MB", "client_connection_check_interval": "1s"}
+
+
+@contextmanager
+def snapshot(session: Session, sources: Sources) -> Iterator[Lanes]:
+    """One view of the data from start to end. Nothing made inside it is kept."""
+    if session.value(sql("SELECT pg_is_in_recovery()")):
+        raise CrossMineError(
+            "This server is a standby, which can score but not train. Use the primary."
+        )
+    with session.transaction(rollback=True), closing(Lanes(session)) as lanes:
+        session.run(
+            sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL lock_timeout = '10min'")
+        )
+        _set_up(session, sources)
+        yield lanes
+
+
+def widen(lanes: Lanes, sources: Sources, targets: int) -> None:
+    """Open the second lane, where that pays and is safe."""
+
+    def join(second: Session) -> None:
+        # It must not wait long behind a writer that waits for the first lane, which waits for it.
+        second.run(sql("SET LOCAL lock_timeout = '500ms'"))
+        _set_up(second, sources)
+
+    # A snapshot does not reach other servers, which a view may read too.
+    if targets >= TWO_LANES_FROM and all(sources.entries[t].kind in "rp" for t in sources.reached):
+        lanes.open(join)
+
+
+def _set_up(session: Session, sources: Sources) -> None:
+    # Before the snapshot is taken: to an older one, a reloaded table looks empty.
+    if tables := [e.sql for t in sources.reached if (e := sources.entries[t]).lockable]:
+        session.run(sql("LOCK TABLE {} IN ACCESS SHARE MODE", commas(tables)))
+    # Behind a pool, an earlier client may have left statements under the names that we use.
+    session.run(sql("DEALLOCATE ALL"))
+    session.configure(**SETTINGS)
+    with blaming("time_zone"):
+        session.configure(TimeZone=sources.graph.time_zone)
+    for setting, value in OPTIONAL_SETTINGS.items():
+        with suppress(DatabaseError), session.transaction():
+            session.configure(**{setting: value})
