@@ -19,7 +19,8 @@ SEQUENCES = """
     SELECT setseed(0);
     CREATE TABLE visit AS SELECT id, id % 10 = 0 AS won FROM generate_series(1, 100000) id;
     CREATE TABLE event AS
-    SELECT id AS visit_id, at, 'e' || floor(50 * random() ^ CASE WHEN won THEN 2.3 ELSE 2 END) AS kind
+    SELECT id AS visit_id, at,
+           'e' || floor(50 * random() ^ CASE WHEN won THEN 2.3 ELSE 2 END) AS kind
     FROM visit, generate_series(1, 5 + id % 21) at;
     ALTER TABLE visit ADD PRIMARY KEY (id);
     ALTER TABLE event ADD FOREIGN KEY (visit_id) REFERENCES visit;

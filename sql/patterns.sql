@@ -15,21 +15,16 @@ FROM (
 ) AS events;
 
 -- name: graph_steps
--- A walk starts from node 0, which leads to every node. An edge can be taken either way.
-WITH crossmine_node AS MATERIALIZED (
-    SELECT {node_target} AS target, (row_number() OVER ())::int AS number, {node_label} AS label, {node_key}
-    {nodes}
-), edges AS (
-    SELECT {edge_target} AS target, {edge_label} AS edge, {edge_ends}
-    {edges}
-)
-SELECT target, 0 AS here, number AS there, '' AS edge, label FROM crossmine_node
+-- A walk starts from a node that is no row, and leads to every other. An edge goes both ways.
+SELECT {node_target} AS target, {start} AS here, {node} AS there, '' AS edge, {node_label} AS label
+{nodes}
 UNION ALL
 SELECT DISTINCT e.target, way.here, way.there, e.edge, way.label
-FROM edges e
-JOIN crossmine_node a ON a.target = e.target AND {at_a}
-JOIN crossmine_node b ON b.target = e.target AND {at_b},
-LATERAL (VALUES (a.number, b.number, b.label), (b.number, a.number, a.label)) way (here, there, label);
+FROM (
+    SELECT {edge_target} AS target, {edge_label} AS edge, {ends}
+    {edges}
+) AS e,
+LATERAL (VALUES (e.node_0, e.node_1, e.label_1), (e.node_1, e.node_0, e.label_0)) AS way (here, there, label);
 
 -- name: term
 -- The ways to speak of argument {n}: as a constant, as anything, or as equal to an earlier one.
@@ -76,13 +71,14 @@ FROM (
     LIMIT {most}::int8 * (SELECT count(DISTINCT sets) FROM crossmine_member)
 ) counted;
 
+-- name: listed
+-- Some extensions: of the patterns $1, by the symbols $2. They have the numbers $3.
+unnest($1::int[], $2::int8[], $3::int[]) listed (pattern, symbol, number)
+
 -- name: carry
--- The occurrences of the extensions that are kept: $1 and $2, under the new numbers $3.
 INSERT INTO {table}
-SELECT kept.number, s.target, {at}, {state}, s.sets
+SELECT listed.number, s.target, {at}, {state}, s.sets
 FROM {extensions}
-JOIN unnest($1::int[], $2::int8[], $3::int[]) kept (pattern, symbol, number)
-  ON kept.pattern = o.pattern AND kept.symbol = {symbol}
 {group}
 LIMIT {most};
 
@@ -94,3 +90,36 @@ FROM (
     FROM (SELECT {distinct} pattern, target, sets FROM {table} WHERE get_byte($1::bytea, pattern) = 1) found
     GROUP BY pattern, sets
 ) counted;
+
+-- name: project
+-- Each target's events as a string. The symbol in place n of $1 is the character 2n, or 2n + 1
+-- where the target has it for the last time. Other symbols are left out.
+INSERT INTO {table}
+SELECT 0, sets, string_agg(chr(2 * place::int + last::int), '' ORDER BY there)
+FROM (
+    SELECT target, sets, there, place, there = max(there) OVER (PARTITION BY target, place) AS last
+    FROM {steps} JOIN unnest($1::int8[]) WITH ORDINALITY alphabet (symbol, place) USING (symbol)
+) events
+GROUP BY target, sets;
+
+-- name: projected_extensions
+-- A target that has a symbol left has its last use left, once. So one string counts for them all.
+SELECT array_agg(pattern), array_agg(symbol), array_agg(sets), array_agg(targets)
+FROM (
+    SELECT pattern, symbol, sets,
+           octet_length(rests) - octet_length(replace(rests, chr(2 * number + 1), '')) AS targets
+    FROM (SELECT pattern, sets, string_agg(rest, '') AS rests FROM {table} GROUP BY 1, 2) o
+    JOIN {listed} USING (pattern)
+    OFFSET 0
+) counted
+WHERE targets > 0;
+
+-- name: projected_carry
+-- Here `symbol` is a place in the alphabet.
+INSERT INTO {new}
+SELECT number, sets, substr(rest, coalesce(nullif(strpos(rest, earlier), 0), strpos(rest, last)) + 1)
+FROM {old} o
+JOIN (SELECT *, chr(2 * symbol::int) AS earlier, chr(2 * symbol::int + 1) AS last FROM {listed} OFFSET 0) listed
+USING (pattern)
+WHERE strpos(rest, last) > 0
+LIMIT {most};

@@ -169,7 +169,7 @@ KINDS = {
 def test_solutions_borders_and_matches_equal_brute_force(db, monkeypatch, kind, seed):
     random, ids = Random(seed), range(1, 19)
     if seed % 2:  # As for a large table.
-        monkeypatch.setattr(search, "PILOT_FROM", 0)
+        monkeypatch.setattr(search, "STAGE_TARGETS", 4)
         monkeypatch.setattr(snapshot, "TWO_LANES_FROM", 0)
     db.run(
         "CREATE TABLE item (id int PRIMARY KEY, body text, day int); INSERT INTO item SELECT generate_series(1, 18), NULL, 50"

@@ -51,6 +51,11 @@ def literal(value: Scalar) -> Sql:
     return Sql(Literal(value).as_string().strip())
 
 
+def array(numbers: Iterable[float]) -> str:
+    """An array of numbers as text, which the driver sends several times faster than a list."""
+    return f"{{{','.join(map(repr, numbers))}}}"
+
+
 def trusted(expression: str) -> Sql:
     """An expression from the task file, which its author wrote as SQL."""
     return Sql(f"({expression}\n)" if "--" in expression else f"({expression})")

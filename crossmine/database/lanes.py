@@ -89,6 +89,10 @@ class Lanes:
         self.later(lambda second: second.run(query, *parameters))
         return self.session.run(query, *parameters)
 
+    def configure(self, **settings: str) -> None:
+        self.later(lambda second: second.configure(**settings))
+        self.session.configure(**settings)
+
     def total(self, query: Sql, *parameters: object) -> int:
         """Run a statement everywhere, wait for it, and add up its row counts."""
         return sum(self._gather(range(len(self)), lambda s: [s.run(query, *parameters)]))

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from crossmine.database.compose import Sql, join, sql, statement
+from crossmine.database.compose import Sql, array, join, sql, statement
 from crossmine.database.session import Record
 from crossmine.learning.bits import Bits
 from crossmine.learning.candidates import Choice, Pool, roundest
@@ -107,15 +107,10 @@ class Scorer:
     def _ask(self, question: str, features: Sequence[int], *more: object) -> list[Record]:
         """The lanes' answers, the best first."""
         query = self._statement(question)
-        return sorted(self.pool.ask(features, query, _array(features), *self.totals, *more))
+        return sorted(self.pool.ask(features, query, array(features), *self.totals, *more))
 
     def _statement(self, question: str) -> Sql:
         return _statement(question, self.objective.formula, self.objective.bits)
-
-
-def _array(ids: Sequence[int]) -> str:
-    """As text, which the driver sends several times faster than a list."""
-    return f"{{{','.join(map(str, ids))}}}"
 
 
 @cache

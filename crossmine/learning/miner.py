@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from crossmine.database.compose import literal, sql, trusted
+from crossmine.database.compose import array, literal, sql, trusted
 from crossmine.errors import InputError
 from crossmine.learning.candidates import Entry
 from crossmine.learning.space import Space
@@ -42,7 +42,7 @@ class Miner:
 
     def mine(self, space: Space, train: Mask, remarks: list[str]) -> list[int]:
         pool, graph, source = space.pool, self.graph, self.query.source
-        ids = literal(f"{{{','.join(map(str, np.flatnonzero(train).tolist()))}}}")
+        ids = literal(array(np.flatnonzero(train).tolist()))
         sample = sql("(SELECT * FROM crossmine_target WHERE id = ANY ({}::int[]))", ids)
         sets = [self.sets[name] for name in self.query.sets]
         found = search.find(pool.lanes, graph, self.query, self.settings, sets, self.where, sample)

@@ -157,10 +157,10 @@ class Sampler:
             sql("{} AS label", label),
             sql("{} AS cutoff", cutoff),
             sql("{} AS part", values.of_target(graph, self.part) if self.part else sql("0")),
-            sql("{} AS key_hash", hashed(sql("ROW({})", key))),
-            sql("{} AS label_hash", hashed(label)),
+            sql("{} AS key_hash", values.hashed(sql("ROW({})", key))),
+            sql("{} AS label_hash", values.hashed(label)),
             statement(
-                "targets.draw", key_hash=hashed(sql("ROW({})", key)), seed=task.learning.seed
+                "targets.draw", key_hash=values.hashed(sql("ROW({})", key)), seed=task.learning.seed
             ),
         ]
         return sql("(SELECT {} FROM {} WHERE {})", commas(columns), target.sql, all_of(conditions))
@@ -219,10 +219,6 @@ class Sampler:
         return (
             f"There is nothing to learn from: no row of {table} has {' and '.join(needs)}{passes}."
         )
-
-
-def hashed(value: Sql) -> Sql:
-    return sql('hashtextextended(({})::text COLLATE "C", 0)', value)
 
 
 def _quota(counts: NDArray[np.int_], most: int) -> float:

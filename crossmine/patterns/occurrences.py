@@ -5,19 +5,34 @@ The targets are divided into stages, which are searched one after another, and a
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from crossmine.database.compose import Sql, commas, join, sql, statement
+from crossmine.database.compose import Sql, array, commas, join, sql, statement
 from crossmine.database.lanes import Lanes
+from crossmine.database.session import Record
 from crossmine.errors import InputError
 from crossmine.rules import walks
 from crossmine.rules.predicates import Element, Source
 from crossmine.rules.walks import Start, Walk
 from crossmine.schema.graph import Graph
 
-MAX_OCCURRENCES = 30_000_000  # Of one level, in one stage. This bounds the temp space.
+MAX_OCCURRENCES = 60_000_000  # Of one level, in one stage. This bounds the temp space.
+FEWER = "Ask for more support or less length, or raise `max_candidates` under [search]."
 Ints = NDArray[np.int64]
+
+
+class Listed(NamedTuple):
+    """Some extensions of the patterns whose occurrences are at hand."""
+
+    patterns: Ints
+    symbols: Ints
+    numbers: Ints
+
+    def arrays(self) -> list[str]:
+        return [array(column.tolist()) for column in self]
 
 
 class Occurrences:
@@ -30,29 +45,33 @@ class Occurrences:
         self.lanes, self.walk, self.both = lanes, Walk(source), range(len(lanes))
         self.steps = sql("crossmine_steps_{}", stage)
         self.tables = [sql("crossmine_occurrences_{}_{}", stage, turn) for turn in range(2)]
-        self.elements: dict[int, Element] = {}
+        self._named = False
         self.symbol = sql("s.symbol")
         if self.walk.arity:
             terms = commas(self.walk.terms)
             self.symbol = sql("hash_array_extended(ARRAY[{}], s.symbol)", terms)
+        self.members = sql("crossmine_member_{}", stage)
         for lane in reversed(self.both):
-            mine = "(SELECT * FROM crossmine_member WHERE {} AND id % {} = {})"
-            self._fill(lane, graph, source, sql(mine, members, len(lanes), lane))
+            self._fill(lane, graph, source, sql("{} AND id % {} = {}", members, len(lanes), lane))
 
-    def extensions(self, most: int) -> tuple[Ints, Ints, Ints, Ints]:
-        """Arrays of pattern, symbol, mix of sets and targets. A pair may come several times."""
+    def extensions(self, most: int, listed: Listed | None, elements: dict[int, Element]) -> Ints:
+        """Those that occur, of all or of some: arrays of pattern, symbol, mix of sets and targets.
+
+        Adds to `elements` what the symbols stand for.
+        """
         walk = self.walk
-        element = (
-            sql(", ARRAY[s.edge, s.label, {}] AS element", commas(walk.terms))
-            if walk.arity
-            else sql("")
-        )
+        if not (walk.arity or self._named):
+            query = sql("SELECT DISTINCT symbol, edge, label FROM {} LIMIT {}", self.steps, most)
+            named = self.lanes.rows(self.both, query, prepare=False)
+            elements |= {symbol: (edge, label) for symbol, edge, label in named}
+            self._named = True
+        element = sql(", ARRAY[s.edge, s.label, {}] AS element", commas(walk.terms))
         found = sql(
             "SELECT {} o.pattern, {} AS symbol, s.sets, s.target{} FROM {}",
             self._distinct(),
             self.symbol,
-            element,
-            walk.extensions(self.tables[0], self.steps),
+            element if walk.arity else sql(""),
+            self._extended(listed),
         )
         query = statement(
             "patterns.extensions",
@@ -61,18 +80,14 @@ class Occurrences:
             elements=sql("jsonb_object_agg(symbol, element)" if walk.arity else "NULL"),
             most=most,
         )
-        answers = self.lanes.rows(self.both, query, prepare=False)
-        for *_, elements in answers:
-            self.elements |= {int(s): _element(*terms) for s, terms in (elements or {}).items()}
-        return _column(answers, 0), _column(answers, 1), _column(answers, 2), _column(answers, 3)
+        answers = self.lanes.rows(
+            self.both, query, *(listed.arrays() if listed else ()), prepare=False
+        )
+        for *_, terms in answers:
+            elements |= {int(s): _element(*element) for s, element in (terms or {}).items()}
+        return columns(answers, 4)
 
-    def name_symbols(self, most: int) -> None:
-        if not self.walk.arity:
-            query = sql("SELECT DISTINCT symbol, edge, label FROM {} LIMIT {}", self.steps, most)
-            found = self.lanes.rows(self.both, query, prepare=False)
-            self.elements = {symbol: (edge, label) for symbol, edge, label in found}
-
-    def carry(self, patterns: Ints, symbols: Ints, numbers: Ints) -> None:
+    def carry(self, listed: Listed) -> None:
         """Replace the occurrences with those of these extensions."""
         walk, (old, new) = self.walk, self.tables
         earliest = walk.gaps and walk.arity  # A later end with the same values can lead to no more.
@@ -81,40 +96,48 @@ class Occurrences:
             table=new,
             at=sql("min(s.there)" if earliest else "s.there"),
             state=walk.state,
-            extensions=walk.extensions(old, self.steps),
-            symbol=self.symbol,
+            extensions=self._extended(listed),
             group=sql("GROUP BY 1, 2, 4, 5" if earliest else ""),
             most=MAX_OCCURRENCES + 1,
         )
-        arrays = (f"{{{','.join(map(str, a.tolist()))}}}" for a in (patterns, symbols, numbers))
-        if self.lanes.total(query, *arrays) > MAX_OCCURRENCES:
-            raise InputError(
-                f"The patterns of one length occur over {MAX_OCCURRENCES:,} times. Ask for more"
-                " support or less length, or search fewer rows."
-            )
+        check_size(self.lanes.total(query, *listed.arrays()), MAX_OCCURRENCES)
         self.lanes.everywhere(sql("TRUNCATE {}; ANALYZE {} (pattern, target, at)", old, new))
         self.tables.reverse()
 
-    def count(self, wanted: NDArray[np.bool_]) -> tuple[Ints, Ints, Ints]:
+    def count(self, wanted: NDArray[np.bool_]) -> Ints:
         """Arrays of pattern, mix of sets and targets."""
         query = statement("patterns.count", table=self.tables[0], distinct=self._distinct())
         answers = self.lanes.rows(self.both, query, wanted.tobytes(), prepare=False)
-        return _column(answers, 0), _column(answers, 1), _column(answers, 2)
+        return columns(answers, 3)
+
+    def _extended(self, listed: Listed | None) -> Sql:
+        occurrences, pairs = self.tables[0], statement("patterns.listed")
+        extended = self.walk.extensions(occurrences, self.steps)
+        form = "{} JOIN {} ON listed.pattern = o.pattern AND listed.symbol = {}"
+        return sql(form, extended, pairs, self.symbol) if listed else extended
 
     def _distinct(self) -> Sql:
         """A target counts once. With gaps and no arguments it has one occurrence: the earliest."""
         return sql("" if self.walk.gaps and not self.walk.arity else "DISTINCT")
 
     def _fill(self, lane: int, graph: Graph, source: Source, members: Sql) -> None:
-        steps = walks.steps(source, lambda: Start.sample(graph, members))
+        steps = walks.steps(source, lambda: Start.sample(graph, self.members))
         create = "CREATE TEMP TABLE {} {} ON COMMIT DROP AS {}"
         coded = sql(
             "SELECT hashtextextended(label, hashtextextended(edge, 0)) AS symbol, m.sets, s.*"
-            " FROM ({}) s JOIN crossmine_member m ON m.id = s.target",
+            " FROM ({}) s JOIN {} m ON m.id = s.target",
             steps,
+            self.members,
         )
         columns = sql("(pattern, target, at, state, sets)")
         statements = [
+            sql(
+                create,
+                self.members,
+                sql(""),
+                sql("SELECT * FROM crossmine_member WHERE {}", members),
+            ),
+            sql("ANALYZE {}", self.members),
             sql(create, self.steps, sql(""), coded),
             sql(create, self.tables[0], columns, self.walk.roots(self.steps, sql("sets"))),
             sql(create, self.tables[1], columns, sql("TABLE {} LIMIT 0", self.tables[0])),
@@ -123,8 +146,16 @@ class Occurrences:
         self.lanes.run(lane, join(";\n", statements))
 
 
-def _column(answers: list[tuple[list[int] | None, ...]], place: int) -> Ints:
-    return np.concatenate([np.array(answer[place] or (), np.int64) for answer in answers])
+def check_size(occurrences: int, most: int) -> None:
+    if occurrences > most:
+        raise InputError(
+            f"The patterns of one length occur over {most:,} times. Ask for more"
+            " support or less length, or search fewer rows."
+        )
+
+
+def columns(answers: list[Record], count: int) -> Ints:
+    return np.hstack([np.array([a or () for a in answer[:count]], np.int64) for answer in answers])
 
 
 def _element(edge: str, label: str, *terms: str) -> Element:

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import logging
+import math
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
@@ -11,18 +15,19 @@ from crossmine.database.compose import Sql, commas, join, name, names, sql, stat
 from crossmine.database.lanes import Lanes
 from crossmine.database.session import blaming
 from crossmine.errors import InputError
-from crossmine.patterns.occurrences import Ints, Occurrences
+from crossmine.patterns.occurrences import FEWER, Ints, Listed, Occurrences
+from crossmine.patterns.projections import MAX_SYMBOLS, Projections
 from crossmine.patterns.query import Facts, Flags, Numbers, PatternQuery
-from crossmine.rules.predicates import Pattern
+from crossmine.rules.predicates import Element, Pattern
 from crossmine.rules.query import Row, sampled
 from crossmine.schema.graph import Graph
 from crossmine.task import Search
 
 MAX_SETS = 30
-PILOT = 8  # One in this many opponents is counted first, to find the patterns that cannot emerge.
-PILOT_FROM = 2_000  # Opponents.
-# Estimates for these joins are poor, and any other way than hashing can be very slow.
-SETTINGS = {"enable_mergejoin": "off", "default_statistics_target": "10"}
+# A stage's joins then fit in memory, and a pattern that cannot emerge is found out in an early one.
+STAGE_TARGETS, MAX_STAGES = 4_000, 8
+# Estimates for these joins are poor, and any other way than hashing in this order can take minutes.
+SETTINGS = {"enable_mergejoin": "off", "enable_nestloop": "off", "join_collapse_limit": "1"}
 
 progress = logging.getLogger("crossmine.progress")
 
@@ -43,6 +48,9 @@ class Level:
     symbols: Ints
     low: Numbers
     high: Numbers
+
+    def listed(self, kept: Flags) -> Listed:
+        return Listed(self.parents[kept], self.symbols[kept], np.flatnonzero(kept))
 
 
 def find(
@@ -74,8 +82,7 @@ def find(
             lanes.session.run(members)
         lanes.share(sql("crossmine_member"))
         lanes.everywhere(sql("ANALYZE crossmine_member"))
-        lanes.later(lambda second: second.configure(**SETTINGS))
-        lanes.session.configure(**SETTINGS)
+        lanes.configure(default_statistics_target="10")
         return Searcher(lanes, graph, query, settings, len(sets)).run()
 
 
@@ -96,47 +103,85 @@ class Searcher:
                 f"Nothing bounds the query {query.text!r}: endless patterns that occur nowhere"
                 " would satisfy it. Add a least count or support, a greatest length, or `within`."
             )
-        self.stages = [
-            (Occurrences(lanes, graph, query.source, stage, members), self._sizes(members))
-            for stage, members in enumerate(self._stages())
-        ]
+        first = self._sparse_set() or sql("true")
+        opponents = sql("sets > 0 AND NOT {}", first)
+        numbers = count()
+
+        def stages(members: Sql) -> Iterator[tuple[Occurrences, Numbers]]:
+            for part in self._parts(members):
+                yield (
+                    Occurrences(lanes, graph, query.source, next(numbers), part),
+                    self._sizes(part),
+                )
+
+        self.first: list[Occurrences | Projections] = [stage for stage, _ in stages(first)]
+        self.later = list(stages(opponents))
+        self.unseen = sum((size for _, size in self.later), np.zeros(sets))
+        self.elements: dict[int, Element] = {}
 
     def run(self) -> Result:
-        first, _ = self.stages[0]
-        first.name_symbols(self.settings.max_candidates + 1)
+        self.lanes.configure(**SETTINGS)
         none = np.zeros(1, np.int64)
         level = Level([()], none, none, self.sizes[None], self.sizes[None])
         solutions: dict[Pattern, list[int]] = {}
-        while (level := self._extend(level)).patterns:
+        wanted = None
+        while self.first and (level := self._extend(level, wanted)).patterns:
             found = f"{len(level.patterns):,} patterns of length {len(level.patterns[0])}"
             progress.info("Counting %s; %s solutions so far", found, f"{len(solutions):,}")
             holds, leads = self._count(level)
             for place in np.flatnonzero(holds):
                 pattern = self.query.order.canonical(level.patterns[place])
                 solutions[pattern] = level.low[place].astype(int).tolist()
+            leads, wanted = self._worth_extending(level, leads)
             if not leads.any():
                 break
-            first.carry(level.parents[leads], level.symbols[leads], np.flatnonzero(leads))
+            if wanted and len(level.patterns[0]) == 1 and leads.sum() <= MAX_SYMBOLS:
+                stages = [stage for stage in self.first if isinstance(stage, Occurrences)]
+                self.first = [Projections(self.lanes, stages, level.symbols[leads])]
+            for occurrences in self.first:
+                occurrences.carry(level.listed(leads))
         return Result(solutions, self.sizes.astype(int).tolist(), self.candidates)
 
-    def _stages(self) -> list[Sql]:
-        """First a set in which every solution must occur, if there is one. Then the opponents."""
+    def _sparse_set(self) -> Sql | None:
+        """The smallest set in which every solution must occur. The rest are its opponents."""
         for column in np.argsort(self.sizes[: len(self.query.sets)], kind="stable"):
             high = np.where(np.arange(self.sets) == column, 0, self.sizes)[None]
             if not self.query.may_hold(Facts(self.sizes, 0 * high, high, 1, self.longest)).any():
-                inside = sql("sets & {} > 0", 1 << int(column))
-                rest = sql("sets > 0 AND NOT {}", inside)
-                opponents = self._sizes(rest).sum()
-                if opponents < PILOT_FROM or not self.settings.growth_pruning:
-                    return [inside, rest] if opponents else [inside]
-                pilot = sql("id / 2 % {} = 0", PILOT)
-                return [inside, sql("{} AND {}", rest, pilot), sql("{} AND NOT {}", rest, pilot)]
-        return [sql("true")]
+                return sql("sets & {} > 0", 1 << int(column))
+        return None
 
-    def _extend(self, shorter: Level) -> Level:
-        """The extensions that occur in the first stage, less those that its counts rule out."""
-        (first, size), allowed = self.stages[0], self.settings.max_candidates - self.candidates
-        parents, symbols, mixes, targets = first.extensions(allowed + 1)
+    def _parts(self, members: Sql) -> list[Sql]:
+        targets = self.lanes.session.value(
+            sql("SELECT count(*) FROM crossmine_member WHERE {}", members)
+        )
+        parts = min(MAX_STAGES, math.ceil(targets / STAGE_TARGETS))
+        return [sql("{} AND id / 2 % {} = {}", members, parts, part) for part in range(parts)]
+
+    def _worth_extending(self, level: Level, leads: Flags) -> tuple[Flags, Listed | None]:
+        """With gaps, an extension is no use unless it may lead on without any one of its events."""
+        order = self.query.order
+        if not order.gaps or order.logical or not self.settings.support_pruning:
+            return leads, None
+        places, endings = np.flatnonzero(leads).tolist(), defaultdict[Pattern, set[int]](set)
+        for place in places:
+            endings[level.patterns[place][:-1]].add(int(level.symbols[place]))
+        pairs = []
+        for place in places:
+            pattern = level.patterns[place]
+            shorter = (endings[pattern[:i] + pattern[i + 1 :]] for i in range(len(pattern)))
+            pairs += [(place, symbol) for symbol in set.intersection(*shorter)]
+            if len(pairs) > self.settings.max_candidates:  # Too many to list, but few may occur.
+                return leads, None
+        parents, symbols = np.array(pairs, np.int64).reshape(-1, 2).T
+        return np.isin(np.arange(len(leads)), parents), Listed(parents, symbols, parents)
+
+    def _extend(self, shorter: Level, wanted: Listed | None) -> Level:
+        """The extensions that occur in the first stages, less those that their counts rule out."""
+        allowed = self.settings.max_candidates - self.candidates
+        found = [
+            occurrences.extensions(allowed + 1, wanted, self.elements) for occurrences in self.first
+        ]
+        parents, symbols, mixes, targets = np.hstack(found)
         order = np.lexsort((symbols, parents))
         parents, symbols = parents[order], symbols[order]
         fresh = np.ones(len(order), bool)
@@ -144,33 +189,32 @@ class Searcher:
         self.candidates += int(fresh.sum())
         if self.candidates > self.settings.max_candidates:
             raise InputError(
-                f"The search passed {self.settings.max_candidates:,} candidates. Ask for more"
-                " support or less length, or raise `max_candidates` under [search]."
+                f"The search passed {self.settings.max_candidates:,} candidates. {FEWER}"
             )
         low = self._tally(fresh.cumsum() - 1, mixes[order], targets[order], int(fresh.sum()))
         parents, symbols = parents[fresh], symbols[fresh]
-        high = np.minimum(low + self.sizes - size, shorter.high[parents])
+        high = np.minimum(low + self.unseen, shorter.high[parents])
         length = len(shorter.patterns[0]) + 1
         facts = Facts(self.sizes, low, high, length, length)
         kept = self.query.may_hold(facts) | self._leads(facts) | (not self.settings.support_pruning)
         pairs = zip(parents[kept].tolist(), symbols[kept].tolist(), strict=True)
-        patterns = [(*shorter.patterns[parent], first.elements[symbol]) for parent, symbol in pairs]
+        patterns = [(*shorter.patterns[parent], self.elements[symbol]) for parent, symbol in pairs]
         return Level(patterns, parents[kept], symbols[kept], low[kept], high[kept])
 
     def _count(self, level: Level) -> tuple[Flags, Flags]:
         """Count in the other stages. Returns which are solutions, and which may lead to one."""
         length, settings = len(level.patterns[0]), self.settings
         facts = Facts(self.sizes, level.low, level.high, length, length, level.patterns)
-        unseen = np.tile(self.sizes - self.stages[0][1], (len(level.patterns), 1))
-        for occurrences, size in self.stages[1:]:
+        unseen = np.tile(self.unseen, (len(level.patterns), 1))
+        for occurrences, size in self.later:
             counted, leads = self.query.may_hold(facts), self._leads(facts)
             if not (settings.support_pruning and settings.growth_pruning):
                 counted |= leads | (not settings.support_pruning)
             else:  # A pattern that has failed is only carried, unless its counts may stop that too.
                 counted |= leads & ~self._leads(replace(facts, high=level.low))
-            kept = counted | leads
-            occurrences.carry(level.parents[kept], level.symbols[kept], np.flatnonzero(kept))
-            level.low += self._tally(*occurrences.count(counted), len(counted))
+            occurrences.carry(level.listed(counted | leads))
+            patterns, mixes, targets = occurrences.count(counted)
+            level.low += self._tally(patterns, mixes, targets, len(counted))
             unseen[counted] -= size
             np.minimum(level.high, level.low + unseen, out=level.high)
         return self.query.may_hold(facts), self._leads(facts)
@@ -185,10 +229,10 @@ class Searcher:
         )
         return self.query.may_hold(longer) & (facts.shortest < self.longest)
 
-    def _tally(self, patterns: Ints, mixes: Ints, targets: Ints, count: int) -> Numbers:
-        counts = np.zeros((count, self.sets))
+    def _tally(self, patterns: Ints, mixes: Ints, targets: Ints, rows: int) -> Numbers:
+        counts = np.zeros((rows, self.sets))
         for column in range(self.sets):
-            counts[:, column] = np.bincount(patterns, targets * (mixes >> column & 1), count)
+            counts[:, column] = np.bincount(patterns, targets * (mixes >> column & 1), rows)
         return counts
 
     def _sizes(self, members: Sql) -> Numbers:

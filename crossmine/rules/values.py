@@ -33,6 +33,10 @@ def category(value: Sql, type: str) -> Sql:
     return sql('({} COLLATE "C")', text)
 
 
+def hashed(value: Sql) -> Sql:
+    return sql('hashtextextended(({})::text COLLATE "C", 0)', value)
+
+
 def of_target(graph: Graph, text: str) -> Sql:
     """A column of the target by its exact name, or else SQL over its row."""
     return name(text) if text in graph.tables[graph.target].columns else trusted(text)

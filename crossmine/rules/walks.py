@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from crossmine.database.compose import Sql, all_of, commas, join, literal, sql, statement
+from crossmine.database.compose import Sql, commas, join, literal, sql, statement
 from crossmine.rules import values
 from crossmine.rules.predicates import Events, Field, Fragments, Hop, Path, Pattern, Source, Text
 from crossmine.rules.query import Query, Row, Scope, sampled
-from crossmine.schema.graph import Graph
+from crossmine.schema.graph import WHOLE_NUMBERS, Graph
+
+NO_NODE = sql("'-9223372036854775808'::int8")
 
 
 @dataclass
@@ -91,9 +93,11 @@ class Walk:
             sql("o.state"),
             sql("NULL::int"),
         )
+        self.first = sql("here" if self.anywhere else "0")
         if isinstance(source, Fragments):
+            self.first = NO_NODE
             self.follows = sql("s.here = o.at AND s.there <> ALL (o.state)")
-            self.state, self.empty = sql("o.state || s.there"), sql("'{{}}'::int[]")
+            self.state, self.empty = sql("o.state || s.there"), sql("'{{}}'::int8[]")
         elif self.gaps:  # Without arguments, `here` is where the label was last seen.
             self.follows = sql(
                 "s.there > o.at" if self.arity else "s.here <= o.at AND s.there > o.at"
@@ -109,8 +113,7 @@ class Walk:
 
     def roots(self, steps: Sql, more: Sql | None = None) -> Sql:
         """The occurrences of the empty pattern."""
-        at = sql("here" if self.anywhere else "0")
-        columns = commas([sql("0, target"), at, self.empty, *filter(None, [more])])
+        columns = commas([sql("0, target"), self.first, self.empty, *filter(None, [more])])
         return sql("SELECT {}{} FROM {}", sql("" if self.anywhere else "DISTINCT "), columns, steps)
 
     def extensions(self, occurrences: Sql, steps: Sql) -> Sql:
@@ -190,31 +193,35 @@ def _event_steps(source: Events, start: Start) -> Sql:
 
 
 def _graph_steps(source: Fragments, start: Callable[[], Start]) -> Sql:
-    nodes, edges, key = start(), start(), source.edges.source_columns
+    nodes, edges = start(), start()
     node, near = nodes.follow(source.path), edges.follow(source.path)
     edge = edges.query.hop(near, Hop(source.edges))
-    ends = {sql("a"): near, sql("b"): edges.query.lookup(edge, (source.far_end,))}
-    places = range(len(key))
-    parts = {
-        "node_label": nodes.label(node, source.node_label),
-        "node_key": commas(sql("{} AS key_{}", node.column(key[i]), i) for i in places),
-        "edge_label": edges.label(edge, source.edge_label) if source.edge_label else literal("-"),
-        "edge_ends": commas(
-            sql("{} AS {}_{}", row.column(key[i]), end, i)
-            for end, row in ends.items()
-            for i in places
-        ),
-        **{
-            f"at_{end}": all_of(sql("{0}.key_{1} = e.{0}_{1}", end, i) for i in places)
-            for end in ends
-        },
-    }
-    edges.query.where.append(sql("{} <> ''", parts["edge_label"]))
+    far = edges.query.lookup(edge, (source.far_end,))
+    edges.query.where += [far.same(c, near.column(c)) for c in source.path[-1].link.columns]
+    label = edges.label(edge, source.edge_label) if source.edge_label else literal("-")
+    edges.query.where.append(sql("{} <> ''", label))
+
+    def number(row: Row) -> Sql:
+        key = source.edges.source_columns
+        if len(key) == 1 and row.table.columns[key[0]].type in WHOLE_NUMBERS:
+            return sql("{}::int8", row.column(key[0]))
+        return values.hashed(sql("ROW({})", commas(map(row.column, key))))
+
+    ends = commas(
+        sql(
+            "{1} AS node_{0}, {2} AS label_{0}", i, number(row), edges.label(row, source.node_label)
+        )
+        for i, row in enumerate((near, far))
+    )
     return statement(
         "patterns.graph_steps",
         node_target=nodes.target,
-        edge_target=edges.target,
+        start=NO_NODE,
+        node=number(node),
+        node_label=nodes.label(node, source.node_label),
         nodes=nodes.clauses(),
+        edge_target=edges.target,
+        edge_label=label,
+        ends=ends,
         edges=edges.clauses(),
-        **parts,
     )

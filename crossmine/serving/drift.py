@@ -10,6 +10,7 @@ from msgspec import Struct
 from crossmine.database.compose import (
     Sql,
     all_of,
+    array,
     commas,
     literal,
     name,
@@ -82,4 +83,4 @@ def read(registry: Registry, model: str) -> Drift:
 
 
 def _array(numbers: Iterable[float]) -> Sql:
-    return sql("{}::float8[]", literal(f"{{{','.join(map(repr, numbers))}}}"))
+    return sql("{}::float8[]", literal(array(numbers)))

@@ -1,0 +1,67 @@
+"""Occurrences of gapped sequences of a few symbols, each kept as a string of what follows it.
+
+PostgreSQL searches a string many times faster than it joins to the rows that the string stands for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from crossmine.database.compose import array, sql, statement
+from crossmine.database.lanes import Lanes
+from crossmine.errors import InputError
+from crossmine.patterns.occurrences import (
+    FEWER,
+    MAX_OCCURRENCES,
+    Ints,
+    Listed,
+    Occurrences,
+    check_size,
+    columns,
+)
+from crossmine.rules.predicates import Element
+
+MAX_SYMBOLS = 63  # Each takes two characters of ASCII.
+ROW_BYTES = 50  # Without its string.
+
+
+class Projections:
+    """Takes over from some stages' `Occurrences`, once the symbols that matter are known."""
+
+    def __init__(self, lanes: Lanes, stages: Sequence[Occurrences], symbols: Ints) -> None:
+        self.lanes, self.alphabet = lanes, np.sort(symbols)
+        self.tables = [sql("crossmine_projections_{}", turn) for turn in range(2)]
+        create = (
+            'CREATE TEMP TABLE {} (pattern int, sets int, rest text COLLATE "C") ON COMMIT DROP'
+        )
+        for table in self.tables:
+            lanes.everywhere(sql(create, table))
+        for stage in stages:
+            query = statement("patterns.project", table=self.tables[0], steps=stage.steps)
+            lanes.everywhere(query, array(self.alphabet.tolist()))
+        lengths = sql("SELECT coalesce(avg(length(rest)), 0)::int FROM {}", self.tables[0])
+        (length,) = max(lanes.rows(range(len(lanes)), lengths, prepare=False))
+        self.most = MAX_OCCURRENCES * ROW_BYTES // (ROW_BYTES + length // 2)
+
+    def extensions(self, most: int, listed: Listed | None, elements: dict[int, Element]) -> Ints:
+        if not listed:
+            raise InputError(f"The next length has over {most - 1:,} candidates. {FEWER}")
+        pairs = statement("patterns.listed")
+        query = statement("patterns.projected_extensions", table=self.tables[0], listed=pairs)
+        given = Listed(listed.patterns, listed.symbols, self._places(listed)).arrays()
+        return columns(self.lanes.rows(range(len(self.lanes)), query, *given, prepare=False), 4)
+
+    def carry(self, listed: Listed) -> None:
+        (old, new), pairs = self.tables, statement("patterns.listed")
+        query = statement(
+            "patterns.projected_carry", old=old, new=new, listed=pairs, most=self.most + 1
+        )
+        given = Listed(listed.patterns, self._places(listed), listed.numbers).arrays()
+        check_size(self.lanes.total(query, *given), self.most)
+        self.lanes.everywhere(sql("TRUNCATE {}", old))
+        self.tables.reverse()
+
+    def _places(self, listed: Listed) -> Ints:
+        return np.searchsorted(self.alphabet, listed.symbols) + 1
