@@ -93,3 +93,22 @@ SELECT coalesce(pg_partition_root($1::oid)::oid, $1::oid),
 -- A table's columns, as CREATE TABLE takes them.
 SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', ' ORDER BY attnum)
 FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0;
+
+-- name: shards
+-- Citus's distributed and reference tables. A view counts as a table of a group of its own, if it
+-- reads any: nothing can then be assumed of where its rows are.
+WITH RECURSIVE beneath (top, oid) AS (
+    SELECT oid, oid FROM pg_class WHERE oid = ANY ($1::oid[]) AND relkind <> 'm'
+    UNION
+    SELECT top, d.refobjid
+    FROM beneath JOIN pg_rewrite r ON r.ev_class = beneath.oid
+    JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+                    AND d.refclassid = 'pg_class'::regclass
+)
+SELECT DISTINCT ON (top) top,
+       CASE WHEN top <> oid THEN '' ELSE column_to_column_name(logicalrelid, partkey) END,
+       CASE WHEN top <> oid THEN 0 ELSE colocationid END,
+       CASE WHEN top = oid AND partkey IS NOT NULL AND has_table_privilege(oid, 'SELECT')
+            THEN citus_relation_size(oid) ELSE 0 END
+FROM beneath JOIN pg_dist_partition ON logicalrelid = oid
+ORDER BY top;

@@ -2,12 +2,11 @@
 -- Each rule's coverage and precision, and the spread of scores: at training, and now.
 WITH labels AS MATERIALIZED (
     SELECT {key}, {label} AS prediction FROM {target}
-), holding AS (
-    SELECT r.rule, count(*) / (SELECT count(*) FROM labels)::float8 AS coverage,
-           avg({outcome}) AS "precision"
-    FROM {reasons} r JOIN labels t ON {same}
+), holding AS MATERIALIZED (
+    SELECT r.rule, count(*) / min(total.targets)::float8 AS coverage, avg({outcome}) AS "precision"
+    FROM {reasons} r JOIN labels t ON {same}, (SELECT count(*) AS targets FROM labels) total
     GROUP BY r.rule
-), bins AS (
+), bins AS MATERIALIZED (
     SELECT width_bucket({score}, {edges}) + 1 AS bin, count(*) / sum(count(*)) OVER ()::float8 AS share
     FROM {scores}
     GROUP BY 1

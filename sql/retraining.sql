@@ -1,4 +1,5 @@
 -- Choosing the rows on which two versions are compared. {rows} has a row for each labelled target.
+-- OFFSET 0 lets Citus send a temp table to its workers.
 
 -- name: seen
 -- $1 and $2 are the hashes of the keys and labels that the current version was trained on.
@@ -10,7 +11,7 @@ SELECT * FROM unnest($1::int8[], $2::int8[]) seen (key_hash, label_hash);
 -- were merely not sampled must not judge: they would be of the common classes only.
 SELECT count(*) FILTER (WHERE seen.key_hash IS NULL AND draw < {rate}),
        coalesce(avg((seen.label_hash <> r.label_hash)::int), 0)::float8 AS relabelled
-FROM {rows} r LEFT JOIN crossmine_seen seen USING (key_hash);
+FROM {rows} r LEFT JOIN (TABLE crossmine_seen OFFSET 0) seen USING (key_hash);
 
 -- name: judges
 -- Of each class's new rows, half judge and half are left for the challenger to learn from.
@@ -22,7 +23,7 @@ FROM (
            row_number() OVER (PARTITION BY {group} ORDER BY hashint8extended(key_hash, {salt})) AS place
     FROM {rows} r
     WHERE draw < {rate}
-      AND NOT EXISTS (SELECT FROM crossmine_seen seen WHERE seen.key_hash = r.key_hash)
+      AND NOT EXISTS (SELECT FROM (TABLE crossmine_seen OFFSET 0) seen WHERE seen.key_hash = r.key_hash)
 ) unseen
 WHERE place <= least(ceil(total / 2.0), {most});
 

@@ -15,11 +15,9 @@
     ) AS {alias};
 
 -- name: grouped_block
-LEFT JOIN (
-    SELECT {summaries}
+SELECT {summaries}
     {rows}
-    GROUP BY {key}
-) AS {alias} ON {same};
+    GROUP BY {key};
 
 -- name: rule_list
 SELECT {key}, outcome.prediction, outcome.probability, outcome.probabilities,

@@ -12,6 +12,7 @@ from crossmine.learning.candidates import Choice
 from crossmine.learning.gain import PRICE, Objective, Scorer
 from crossmine.learning.grower import Grower
 from crossmine.learning.guide import Guide
+from crossmine.rules.cluster import Cluster
 from crossmine.rules.english import English
 from crossmine.rules.model import Model, Rule
 from crossmine.serving.rule_view import RuleView
@@ -48,7 +49,7 @@ class Always:
     """Forces one of the view's two shapes."""
 
     def __init__(self, lateral):
-        self.serve = lambda features: lateral
+        self.serve, self.cluster = lambda features: lateral, Cluster(None, {})
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -59,7 +59,8 @@ class FanOut:
             groups = sql(
                 "SELECT count(*) AS n {} GROUP BY {}", query.clauses(lambda: source), columns
             )
-            seen = self.lanes.session.value(sql("SELECT sum(n * n) / sum(n) FROM ({}) g", groups))
+            mean = sql("SELECT sum(n * n) / sum(n) FROM ({}) g", groups)
+            seen = self.lanes.session.value(scope.placer.complete(mean))
             self._sharing[key] = 1 + (float(seen or 1) - 1) / self.rate
         return self._sharing[key]
 
@@ -78,9 +79,10 @@ class FanOut:
 
     def _count(self, hop: Hop, targets: int, most: int) -> int:
         """The visible rows that the first few targets reach, counted up to `most`."""
-        scope, start, source = self.propagator.origin(())
+        scope, start, source = self.propagator.origin((), targets)
         query = Query(scope)
         query.hop(start, hop)
-        query.where.append(sql("t.id < {}", targets))
-        count = "SELECT count(*) FROM (SELECT {} LIMIT {}) reached"
-        return int(self.lanes.session.value(sql(count, query.clauses(lambda: source), most)))
+        count = sql(
+            "SELECT count(*) FROM (SELECT 1 {} LIMIT {}) r", query.clauses(lambda: source), most
+        )
+        return int(self.lanes.session.value(scope.placer.complete(count, most)))

@@ -84,9 +84,9 @@ def of_texts(session: Session, table: Table) -> dict[str, Profile]:
     found: list[Profile] = []
     for start in range(0, len(texts), MAX_COLUMNS):
         columns = texts[start : start + MAX_COLUMNS]
-        row = Row(table, "t")
+        row = Row(table, "t", filtered=False)
         read = commas(map(row.column, columns))
-        rows = sql("(SELECT {} FROM {} LIMIT {}) r", read, row.source(filtered=False), ROWS)
+        rows = sql("(SELECT {} FROM {} LIMIT {}) r", read, row.source(), ROWS)
         found += profile(
             session,
             rows,

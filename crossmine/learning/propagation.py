@@ -10,8 +10,9 @@ from crossmine.database.lanes import Lanes
 from crossmine.learning import profile
 from crossmine.learning.profile import Profile
 from crossmine.rules import values
+from crossmine.rules.cluster import Cluster
 from crossmine.rules.predicates import Field, Lookups, Path, Test, reaches, untested
-from crossmine.rules.query import Query, Row, Scope, clock_of, sampled
+from crossmine.rules.query import Query, Row, Scope, among, clock_of, sampled
 from crossmine.schema.graph import Link
 from crossmine.schema.sources import Sources
 
@@ -61,6 +62,7 @@ class Propagator:
 
     def __init__(self, lanes: Lanes, sources: Sources, size: int) -> None:
         self.lanes, self.graph, self.size = lanes, sources.graph, size
+        self.cluster = Cluster(self.graph, sources.entries)
         self.carried: list[str] = []
         self._built: dict[tuple[Path, tuple[Field, ...]], Relation] = {}
         self._first: dict[Path, Relation] = {}
@@ -78,28 +80,33 @@ class Propagator:
     def rows(self, path: Path) -> int:
         return self._first[path].rows if path in self._first else MAX_ROWS
 
-    def origin(self, path: Path) -> tuple[Scope, Row, Sql]:
-        """A place to join on from: the scope, the row and the FROM item of a relation."""
+    def origin(self, path: Path, targets: int | None = None) -> tuple[Scope, Row, Sql]:
+        """A place to join on from: the scope, the row and the FROM item of a relation.
+
+        With `targets`, it has the rows of only so many.
+        """
         relation = self._first.get(path) or self._relation(path, ())
         relation.put_in(self.lanes, self.lanes.current)
-        table = path[-1].link.table if path else self.graph.target
+        table, rows = path[-1].link.table if path else self.graph.target, relation.table
+        if targets:
+            rows = sql("(SELECT * FROM {} r WHERE id < {})", rows, targets)
         row = Row(self.graph.tables[table], "t", self._keys(table))
         cutoff = sql("t.cutoff") if self.graph.as_of else None
         key = [sql("t.{}", column) for column in self._own_key]
         scope = Scope(self.graph, cutoff, key, lambda c: sql("t.target_{}", self.carried.index(c)))
-        return scope, row, sql("{} t", relation.table)
+        self.cluster.from_temp_table(scope, row, rows)
+        return scope, row, sql("{} t", rows)
 
     def probe(
         self, path: Path, via: Lookups, link: Link, targets: int, most: int
     ) -> tuple[int, int]:
         """How many rows, up to `most`, the first few targets join, and how many they may see."""
-        scope, start, source = self.origin(path)
+        scope, start, source = self.origin(path, targets)
         query = Query(scope)
         visible = query.uncut(query.lookup(start, via), link)
-        query.where.append(sql("t.id < {}", targets))
         rows = sql("SELECT {} AS seen {} LIMIT {}", visible, query.clauses(lambda: source), most)
         count = sql("SELECT count(*), count(*) FILTER (WHERE seen) FROM ({}) r", rows)
-        [(joined, seen)] = self.lanes.session.rows(count)
+        [(joined, seen)] = self.lanes.session.rows(scope.placer.complete(count, most))
         return joined, seen
 
     def _relation(self, path: Path, fields: tuple[Field, ...]) -> Relation:
@@ -157,6 +164,9 @@ class Propagator:
             scope, row = Scope.of_target(self.graph)
             query = Query(scope)
             scope.aliases.add("sample")
+            self.cluster.from_some_targets(
+                scope, row, among(self.graph, row, sql("crossmine_target"))
+            )
             columns += [sql("sample.id"), sql("sample.cutoff")]
             columns += [
                 sql("{} AS target_{}", scope.target(c), i) for i, c in enumerate(self.carried)
@@ -167,8 +177,9 @@ class Propagator:
         columns += [sql("{} AS {}", query.value(row, f), c) for f, c in relation.columns.items()]
         if not path:
             same = sampled(self.graph, row)
-            source = sql("crossmine_target sample JOIN {} ON {}", row.source(filtered=False), same)
-        return sql("SELECT {} {}", commas(columns), query.clauses(lambda: source))
+            source = sql("crossmine_target sample JOIN {} ON {}", row.source(), same)
+        select = sql("SELECT {} {}", commas(columns), query.clauses(lambda: source))
+        return scope.placer.complete(select)
 
     def _keys(self, table: str) -> dict[str, str]:
         """The columns by which IDs can travel on from a table, and their names in temp tables."""

@@ -116,10 +116,9 @@ class Sampler:
 
     def exclude(self, table: Sql) -> None:
         """Leave out the targets whose `key_hash` is in a table. The classes stay as they are."""
-        others = (
-            "(SELECT * FROM {} r WHERE NOT EXISTS (SELECT FROM {} x WHERE x.key_hash = r.key_hash))"
-        )
-        self.rows = sql(others, self.rows, table)
+        listed = sql("(SELECT key_hash FROM {} OFFSET 0)", table)  # Which Citus can send on.
+        found = sql("EXISTS (SELECT FROM {} x WHERE x.key_hash = r.key_hash)", listed)
+        self.rows = sql("(SELECT * FROM {} r WHERE NOT {})", self.rows, found)
         left, _ = self._count()
         self.counts = tuple(left.get(label, 0) for label in self.classes or [""])
 

@@ -19,7 +19,7 @@ from crossmine.patterns.occurrences import FEWER, Ints, Listed, Occurrences
 from crossmine.patterns.projections import MAX_SYMBOLS, Projections
 from crossmine.patterns.query import Facts, Flags, Numbers, PatternQuery
 from crossmine.rules.predicates import Element, Pattern
-from crossmine.rules.query import Row, sampled
+from crossmine.rules.query import Row, among
 from crossmine.schema.graph import Graph
 from crossmine.task import Search
 
@@ -67,7 +67,6 @@ def find(
         raise InputError(f"There are {len(sets)} sets, and the limit is {MAX_SETS}.")
     table, key = graph.tables[graph.target], graph.key
     bits = (sql("CASE WHEN {} THEN {} ELSE 0 END", s, 1 << i) for i, s in enumerate(sets))
-    only = "EXISTS (SELECT FROM {} sample WHERE {})"
     members = statement(
         "patterns.members",
         keys=commas(sql("{} AS key_{}", name("t", column), i) for i, column in enumerate(key)),
@@ -75,7 +74,7 @@ def find(
         sets=join(" + ", bits) or sql("0"),
         target=name(table.schema, table.name),
         where=where,
-        only=sql(only, sample, sampled(graph, Row(table, "t"))) if sample else sql("true"),
+        only=among(graph, Row(table, "t"), sample) if sample else sql("true"),
     )
     with lanes.savepoint(rollback=True):
         with blaming("[sets]"):

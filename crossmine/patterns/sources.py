@@ -17,6 +17,11 @@ HIDDEN = (label.REASON, IGNORED, FORBIDDEN, times.REWRITTEN, "no SELECT privileg
 
 
 def locate(sources: Sources, mining: Mining) -> Source:
+    if any(sources.entries[table].shards for table in sources.reached):
+        raise InputError(
+            "Patterns cannot be used on Citus's tables: matching them takes a recursive query,"
+            " which Citus would run by copying every event to the coordinator."
+        )
     if mining.sequence:
         return _events(sources, mining.sequence)
     if mining.graph:

@@ -128,7 +128,8 @@ class Explainer:
         """The rows that a feature sums up or looks up. The target's own row needs no showing."""
         scope, row = Scope.of_target(self.graph)
         query, target, of, path = Query(scope), row, feature.field, feature.path
-        query.where.append(self._only(target))
+        query.where.append(only := self._only(target))
+        self.indexes.cluster.from_some_targets(scope, target, only)
         if isinstance(feature.of, Match):  # The rows that were searched.
             path, of = next(feature.of.source.parts())
         if path:
@@ -152,15 +153,14 @@ class Explainer:
         if path and isinstance(feature.of, Field) and feature.aggregate in ("min", "max"):
             form = "{}" if feature.aggregate == "min" else "{} DESC NULLS LAST"
             order.insert(0, sql(form, query.value(row, feature.of)))
-        found = self.session.rows(
-            sql(
-                "SELECT count(*) OVER (), {} {} ORDER BY {} LIMIT {}",
-                commas(sql("to_jsonb({})", value) for value in shown.values()),
-                query.clauses(lambda: target.source(filtered=False)),
-                commas([*order, *(sql("{}", i + 2) for i in range(len(key)))]),
-                1 if feature.aggregate == "latest" else SHOWN_ROWS,
-            )
+        select = sql(
+            "SELECT count(*) OVER (), {} {} ORDER BY {} LIMIT {}",
+            commas(sql("to_jsonb({})", value) for value in shown.values()),
+            query.clauses(target.source),
+            commas([*order, *(sql("{}", i + 2) for i in range(len(key)))]),
+            1 if feature.aggregate == "latest" else SHOWN_ROWS,
         )
+        found = self.session.rows(scope.placer.complete(select))
         rows = [dict(zip(shown, values, strict=True)) for _, *values in found]
         return Evidence(link.table, found[0][0], rows) if found else None
 

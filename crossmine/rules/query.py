@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import LiteralString
 
@@ -22,6 +23,8 @@ class Row:
     alias: str
     renamed: dict[str, str] = field(default_factory=dict)  # For its copy in a temp table.
     used: dict[str, None] = field(default_factory=dict)
+    filtered: bool = True  # Whether the task's filter applies.
+    stand_in: Sql | None = None  # A copy of the rows that matter, to be read instead.
 
     def column(self, column: str) -> Sql:
         self.used[column] = None
@@ -32,10 +35,15 @@ class Row:
         facts = self.table.columns[column]
         return values.equal(copy, self.column(column), facts, facts, theirs_is_key=True)
 
-    def source(self, filtered: bool = True) -> Sql:
+    def source(self) -> Sql:
         """Its FROM item. Ask last: a subquery lists the columns in use and no others."""
+        return (
+            sql("{} AS {}", self.stand_in, name(self.alias)) if self.stand_in else self.original()
+        )
+
+    def original(self) -> Sql:
         table = name(self.table.schema, self.table.name)
-        condition = self.table.filter if filtered else None
+        condition = self.table.filter if self.filtered else None
         expressions = {c: self.table.columns[c].expression for c in self.used}
         if condition or any(expressions.values()):
             # The task's SQL sees only its own table here, so its bare names are unambiguous.
@@ -56,6 +64,25 @@ class Joined:
     before: Sql  # A FROM item that the conditions need.
 
 
+class Placer:
+    """Is told of each row that a statement joins. On one server there is nothing to do."""
+
+    def arrive(self, row: Row, start: Row, link: Link, keys: list[Sql]) -> None:
+        """`row` is joined to `start` on `keys`."""
+
+    def narrow(self, row: Row, rows: Callable[[Callable[[], Sql]], Sql]) -> None:
+        """Only those of its rows matter that FROM and WHERE find, given the statement's start."""
+
+    @contextmanager
+    def subquery(self) -> Iterator[None]:
+        """The rows that arrive meanwhile are those of a correlated subquery."""
+        yield
+
+    def complete(self, select: Sql, most: int | None = None) -> Sql:
+        """The statement as it is to be run. With `most`, it stops at that many rows."""
+        return select
+
+
 class Scope:
     """What a statement's parts share: the target's cut-off, key and values, and the aliases."""
 
@@ -65,11 +92,12 @@ class Scope:
         self.graph, self.key, self.target = graph, key, target
         self.cutoff = values.Cutoff(graph, cutoff) if cutoff else None
         self.aliases = {"t", "band", "each"}
+        self.placer = Placer()
 
     @classmethod
     def of_target(cls, graph: Graph) -> tuple[Scope, Row]:
         """The scope of a statement that starts from the target table itself, as `t`."""
-        row = Row(graph.tables[graph.target], "t")
+        row = Row(graph.tables[graph.target], "t", filtered=False)
 
         def target(column: str) -> Sql:
             return values.number(row.column(column), row.table.columns[column].type)
@@ -99,14 +127,16 @@ class Query:
         self._lookups: dict[tuple[Row, Link], Row] = {}
 
     def hop(self, start: Row, hop: Hop) -> Row:
-        row = self._join(self.lookup(start, hop.via), hop.link, outer=False, within=hop.within)
+        row = self._join(
+            self.lookup(start, hop.via, outer=False), hop.link, outer=False, within=hop.within
+        )
         self.where += [self.condition(row, condition) for condition in hop.where]
         return row
 
-    def lookup(self, row: Row, via: Lookups) -> Row:
+    def lookup(self, row: Row, via: Lookups, outer: bool = True) -> Row:
         for link in via:
             if (row, link) not in self._lookups:
-                self._lookups[row, link] = self._join(row, link, outer=True)
+                self._lookups[row, link] = self._join(row, link, outer)
             row = self._lookups[row, link]
         return row
 
@@ -130,7 +160,8 @@ class Query:
         if isinstance(condition, Test):
             return values.compare(self.value(row, condition.field), condition.op, condition.value)
         inner = Query(self.scope, correlated=True)
-        inner.hop(row, condition.hop)
+        with self.scope.placer.subquery():
+            inner.hop(row, condition.hop)
         return sql("EXISTS (SELECT {})", inner.clauses())
 
     def summary(self, start: Row, rows: list[Row], feature: Feature, named: Namer) -> Sql:
@@ -181,7 +212,7 @@ class Query:
         """Join all the rows of a link, and return the condition that would have cut them."""
         row, keys = self._matched(start, link)
         self.joined.append(Joined(row, keys, outer=False, before=sql("")))
-        return all_of(self._visible(row, link))
+        return all_of(self._timely(row) + self._held(row, link))
 
     def _passed(self, row: Row, inputs: tuple[str, ...], cutoff: values.Cutoff) -> Iterator[Sql]:
         """A derived column is unknown while any time that it reads is."""
@@ -196,7 +227,7 @@ class Query:
 
     def _join(self, start: Row, link: Link, outer: bool, within: float | None = None) -> Row:
         row, keys = self._matched(start, link)
-        item = Joined(row, keys + self._visible(row, link), outer, sql(""))
+        item = Joined(row, keys + self._timely(row), outer, sql(""))
         if within and (cutoff := self.scope.cutoff) and (clock := row.table.clock):
             time, type = row.column(clock), row.table.columns[clock].type
             item.conditions.append(sql("{} >= {}", time, cutoff.less(within, type)))
@@ -208,13 +239,18 @@ class Query:
                 ours, theirs = (sql(form, moment) for moment in (time, cutoff.at(type)))
                 band = "floor({1} / {0}) = floor({2} / {0}) - band.back"
                 item.conditions.append(sql(band, literal(float(within * unit + 1)), ours, theirs))
+                earlier = Query(self.scope)
+                earlier.joined, earlier.where = list(self.joined), list(item.conditions)
+                earlier.after = [item.before]
+                self.scope.placer.narrow(row, earlier.clauses)
+        item.conditions += self._held(row, link)
         self.joined.append(item)
         return row
 
     def _matched(self, start: Row, link: Link) -> tuple[Row, list[Sql]]:
         table = self.graph.tables[link.table]
         row = Row(table, self.scope.alias(table.name))
-        return row, [
+        keys = [
             values.equal(
                 start.column(ours),
                 row.column(theirs),
@@ -224,8 +260,10 @@ class Query:
             )
             for ours, theirs in zip(link.source_columns, link.columns, strict=True)
         ]
+        self.scope.placer.arrive(row, start, link, keys)
+        return row, keys
 
-    def _visible(self, row: Row, came_by: Link) -> list[Sql]:
+    def _timely(self, row: Row) -> list[Sql]:
         if not (cutoff := self.scope.cutoff):
             return []
         table, conditions = row.table, []
@@ -235,10 +273,17 @@ class Query:
         if table.until:
             moment = cutoff.at(table.columns[table.until].type)
             conditions.append(sql("({0} IS NULL OR {0} >= {1})", row.column(table.until), moment))
+        return conditions
+
+    def _held(self, row: Row, came_by: Link) -> list[Sql]:
+        """The rows that it hangs off must be visible too."""
+        table, conditions = row.table, []
         # The row that we came from is visible, or is the target's own.
         for link in (parent for parent in table.parents if not parent.undoes(came_by)):
-            parent, keys = self._matched(row, link)
-            visible = all_of(self._visible(parent, link))
+            with self.scope.placer.subquery():
+                parent, keys = self._matched(row, link)
+                parent.filtered = False
+                visible = all_of(self._timely(parent) + self._held(parent, link))
             if link.table == self.graph.target:  # A target's own row hides nothing from it.
                 own = all_of(map(parent.same, self.graph.key, self.scope.key))
                 visible = sql("({} OR {})", visible, own)
@@ -246,7 +291,7 @@ class Query:
                 form = "EXISTS (SELECT FROM {} WHERE {} AND {})"
             else:
                 form = "NOT EXISTS (SELECT FROM {} WHERE {} AND ({}) IS NOT TRUE)"
-            conditions.append(sql(form, parent.source(filtered=False), all_of(keys), visible))
+            conditions.append(sql(form, parent.source(), all_of(keys), visible))
         return conditions
 
 
@@ -264,3 +309,13 @@ def clock_of(graph: Graph, came_by: Link) -> Field | None:
 def sampled(graph: Graph, target: Row) -> Sql:
     """Joins a row of the target table to a copy of its key, key_0, key_1..., aliased `sample`."""
     return all_of(target.same(c, sql("sample.key_{}", i)) for i, c in enumerate(graph.key))
+
+
+def among(graph: Graph, target: Row, sample: Sql) -> Sql:
+    """The OFFSET lets Citus send the sample to its workers."""
+    rows = sql(
+        "(SELECT {} FROM {} s OFFSET 0)",
+        commas(sql("key_{}", i) for i in range(len(graph.key))),
+        sample,
+    )
+    return sql("EXISTS (SELECT FROM {} sample WHERE {})", rows, sampled(graph, target))

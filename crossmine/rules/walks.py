@@ -32,7 +32,7 @@ class Start:
     @classmethod
     def everyone(cls, graph: Graph, only: Callable[[Row], Sql] | None = None) -> Start:
         scope, row = Scope.of_target(graph)
-        start = cls(Query(scope), row, key_text(graph, row), lambda: row.source(filtered=False))
+        start = cls(Query(scope), row, key_text(graph, row), row.source)
         start.query.where += [only(row)] if only else []
         return start
 
@@ -43,7 +43,7 @@ class Start:
         scope.aliases.add("sample")
         joined, same = "{} sample JOIN {} ON {}", sampled(graph, row)
         return cls(
-            Query(scope), row, sql("sample.id"), lambda: sql(joined, rows, row.source(False), same)
+            Query(scope), row, sql("sample.id"), lambda: sql(joined, rows, row.source(), same)
         )
 
     def follow(self, path: Path) -> Row:

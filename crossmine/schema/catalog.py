@@ -10,11 +10,19 @@ from functools import cached_property
 from typing import NamedTuple
 
 from crossmine.database.compose import Sql, name, sql, statement
-from crossmine.database.session import Session, blaming
+from crossmine.database.session import Record, Session, blaming
 from crossmine.errors import InputError
 from crossmine.schema.graph import WHOLE_NUMBERS, Column
 
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$")
+
+
+class Shards(NamedTuple):
+    """How Citus keeps a table."""
+
+    column: str | None  # None for a reference table, which every node has whole.
+    group: int  # Tables of one group have equal values of their columns on the same node.
+    size: int
 
 
 @dataclass(eq=False)
@@ -31,6 +39,7 @@ class Entry:
     lockable: bool = False
     row_security: bool = False
     tiny: bool = False  # So small that scanning it is as quick as an index.
+    shards: Shards | None = None
     columns: dict[str, Column] = field(default_factory=dict)
     required: set[str] = field(default_factory=set)
     generated: set[str] = field(default_factory=set)
@@ -101,6 +110,12 @@ class Catalog:
                 entry.unique.append(tuple(columns))
                 if not entry.key and (primary or entry.required.issuperset(columns)):
                     entry.key = tuple(columns)
+        for oid, *facts in self._sharded(oids):
+            self.entries[oid].shards, self.entries[oid].tiny = Shards(*facts), False
+
+    def _sharded(self, oids: list[int]) -> list[Record]:
+        citus = self.session.value(sql("SELECT to_regclass('pg_catalog.pg_dist_partition')::oid"))
+        return self.session.rows(statement("catalog.shards"), oids) if citus else []
 
     def _target(self, spelled: str) -> Entry:
         with blaming(f"table = {spelled!r}"):

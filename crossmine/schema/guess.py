@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from crossmine.database.compose import Sql, all_of, literal, name, names, sql
+from crossmine.database.compose import Sql, all_of, name, names, sql
 from crossmine.database.session import Session
 from crossmine.schema.catalog import IDENTIFIER_NAME, Entry, ForeignKey
 from crossmine.schema.graph import TEXTS, TIMES, WHOLE_NUMBERS, Column
@@ -153,7 +153,8 @@ def _containment(session: Session, key: ForeignKey, rows: int | None) -> tuple[i
 
 
 def _head(entry: Entry, columns: tuple[str, ...], rows: int | None) -> Sql:
-    return sql("(SELECT {} FROM {} LIMIT {}) head", names(columns), entry.sql, literal(rows))
+    limit = sql(" LIMIT {}", rows) if rows else sql("")
+    return sql("(SELECT {} FROM {}{}) head", names(columns), entry.sql, limit)
 
 
 def _comparable(child: Entry, column: str, parent: Entry, key: str) -> bool:

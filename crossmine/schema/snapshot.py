@@ -24,6 +24,8 @@ SETTINGS = {
     "IntervalStyle": "postgres",
     "extra_float_digits": "1",
 }
+# Rows from workers have no statistics, and a wrong guess of one would make a join quadratic.
+CITUS_SETTINGS = {"enable_nestloop": "off", "citus.local_table_join_policy": "prefer-local"}
 # The first cannot change once a pooled connection has used it; the second is not on every system.
 OPTIONAL_SETTINGS = {"temp_buffers": "128MB", "client_connection_check_interval": "1s"}
 
@@ -52,7 +54,8 @@ def widen(lanes: Lanes, sources: Sources, targets: int) -> None:
         _set_up(second, sources)
 
     # A snapshot does not reach other servers, which a view may read too.
-    if targets >= TWO_LANES_FROM and all(sources.entries[t].kind in "rp" for t in sources.reached):
+    entries = (sources.entries[table] for table in sources.reached)
+    if targets >= TWO_LANES_FROM and all(e.kind in "rp" and not e.shards for e in entries):
         lanes.open(join)
 
 
@@ -62,7 +65,8 @@ def _set_up(session: Session, sources: Sources) -> None:
         session.run(sql("LOCK TABLE {} IN ACCESS SHARE MODE", commas(tables)))
     # Behind a pool, an earlier client may have left statements under the names that we use.
     session.run(sql("DEALLOCATE ALL"))
-    session.configure(**SETTINGS)
+    sharded = any(entry.shards for entry in sources.entries.values())
+    session.configure(**SETTINGS | (CITUS_SETTINGS if sharded else {}))
     with blaming("time_zone"):
         session.configure(TimeZone=sources.graph.time_zone)
     for setting, value in OPTIONAL_SETTINGS.items():

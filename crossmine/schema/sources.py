@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from crossmine.database.compose import Sql, all_of, name, sql, trusted
+from crossmine.database.compose import Sql, all_of, name, names, sql, trusted
 from crossmine.database.session import Session, blaming
 from crossmine.errors import InputError
 from crossmine.schema import guess, knowledge, times
@@ -115,14 +115,14 @@ class Resolver:
             raise InputError(f"{setting}: {join.columns} cannot match {list(key)}. Give `key`.")
         for column in join.columns:
             child.column(column, setting)
-        if not self._repeated(parent, key, setting):
+        if not (parent.is_unique(key) or self._repeated(parent, key, setting)):
             parent.unique.append(tuple(key))
         pairs = sorted(zip(join.columns, key, strict=True))
         on = all_of(sql("{} = {}", name("c", ours), name("p", theirs)) for ours, theirs in pairs)
         with blaming(setting):
-            self.session.run(
-                sql("SELECT FROM {} c JOIN {} p ON {} LIMIT 0", child.sql, parent.sql, on)
-            )
+            none = "(SELECT {} FROM {} LIMIT 0)"  # Citus could not join the tables themselves.
+            c, p = sql(none, names(join.columns), child.sql), sql(none, names(key), parent.sql)
+            self.session.run(sql("SELECT FROM {} c JOIN {} p ON {}", c, p, on))
         ours, theirs = zip(*pairs, strict=True)
         return ForeignKey(child, ours, parent, theirs)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from crossmine.database.compose import names
+from crossmine.rules.cluster import Cluster
 from crossmine.rules.predicates import Feature
 from crossmine.schema.catalog import Entry
 from crossmine.schema.graph import Graph
@@ -14,10 +15,11 @@ Wanted = tuple[str, tuple[str, ...], str | None]  # A table, its join columns, a
 
 class Indexes:
     def __init__(self, graph: Graph, entries: dict[str, Entry]) -> None:
-        self.graph, self.entries = graph, entries
+        self.graph, self.entries, self.cluster = graph, entries, Cluster(graph, entries)
 
     def serve(self, features: Iterable[Feature]) -> bool:
-        return not any(self._missing(features))
+        """Whether a LATERAL subquery would be quick. Citus can run few."""
+        return not self.cluster and not any(self._missing(features))
 
     def advice(self, features: Iterable[Feature]) -> list[str]:
         statements = (

@@ -157,4 +157,4 @@ def _matches(mined: Mined, sources: Sources, source: Source, patterns: list[Patt
     texts = literal(as_json([solution.pattern for solution in mined.solutions]))
     key = commas(map(target.column, graph.key))
     query = "SELECT {}, {}::jsonb ->> (found.pattern - 1) AS pattern\nFROM {}\n{}"
-    return sql(query, key, texts, target.source(filtered=False), joined)
+    return sql(query, key, texts, target.source(), joined)

@@ -9,9 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Final
 
 from crossmine.database.compose import Sql, all_of, commas, join, literal, name, sql, statement
 from crossmine.rules import values, walks
+from crossmine.rules.cluster import Copier
 from crossmine.rules.model import Model, Rule, Term
 from crossmine.rules.predicates import (
     Feature,
@@ -29,6 +31,7 @@ from crossmine.rules.walks import Start
 from crossmine.serving.indexes import Indexes
 
 MAX_BLOCK = 500  # Features. A query may have 1,664 columns.
+JOINED: Final = "LEFT JOIN (\n    {}\n) AS {} ON {}"
 
 
 @dataclass
@@ -72,30 +75,25 @@ class RuleView:
                 lateral.append(self._lateral(block))
             else:
                 grouped.append(self._grouped(block))
-        columns = dict(selected())
         key = commas(map(self.target.column, self.graph.key))
-        lines = [
-            sql(
-                "    SELECT {}",
-                join(
-                    ",\n           ",
-                    (sql("{} AS {}", value, column) for column, value in columns.items()),
-                ),
-            )
-        ]
-        lines += [sql("    FROM {}", block) for block in lateral[:1]]
-        lines += [sql("    LEFT JOIN {} ON true", block) for block in lateral[1:]]
+        columns = join(",\n           ", (sql("{} AS {}", value, c) for c, value in selected()))
         where = [sql("WHERE {}", self.only(self.target))] if self.only else []
+        if self.indexes.cluster:  # Citus cannot send the fence below to its workers.
+            selection = commas(filter(None, (key, columns)))
+            return join(
+                "\n", [sql("SELECT {}\nFROM {}", selection, self.target.source()), *grouped, *where]
+            )
         return join(
             "\n",
             [
                 sql("SELECT {}, holds.*", key),
-                sql("FROM {}", self.target.source(filtered=False)),
+                sql("FROM {}", self.target.source()),
                 *grouped,
                 # One fenced subquery: a join to a few keys then scores only those, and no rule
                 # is worked out twice.
-                sql("CROSS JOIN LATERAL ("),
-                *lines,
+                sql("CROSS JOIN LATERAL (\n    SELECT {}", columns),
+                *(sql("    FROM {}", block) for block in lateral[:1]),
+                *(sql("    LEFT JOIN {} ON true", block) for block in lateral[1:]),
                 sql("    OFFSET 0\n) AS holds"),
                 *where,
             ],
@@ -125,29 +123,35 @@ class RuleView:
             alias=name(alias),
         )
 
-    def _grouped(self, block: Block) -> Sql:
+    def _grouped(self, block: Block, on_workers: bool = True) -> Sql:
         scope, target = Scope.of_target(self.graph)
-        query = Query(scope)
-        alias, summaries, fields = self._summaries(block, query, target)
+        query, cluster, only = Query(scope), self.indexes.cluster, self.only and self.only(target)
+        key, copier = list(self.graph.key), None
+        if cluster:
+            home = cluster.home(tuple(link for hop in block.path for link in (*hop.via, hop.link)))
+            scope.placer = copier = Copier(cluster, target, home if on_workers else None, only=only)
+            # Grouped and joined by this column too, a target's rows never leave their worker.
+            if (column := cluster.column(self.graph.target)) and not target.stand_in:
+                key = list(dict.fromkeys([*key, column]))
+        alias, summaries, fields = self._summaries(block, query, target, inline=bool(cluster))
+        if copier and copier.stuck:
+            return self._grouped(block, on_workers=False)
         if len(fields) < len(summaries):
             each = "CROSS JOIN LATERAL (\n        SELECT {}\n        OFFSET 0\n    ) AS each"
         else:  # Nothing would be worked out twice, so the planner may as well flatten it.
             each = "CROSS JOIN LATERAL (\n        SELECT {}\n    ) AS each"
         if fields:
             query.after.append(sql(each, join(",\n               ", fields)))
-        if self.only:
-            query.where.append(self.only(target))
-        key = [target.column(column) for column in self.graph.key]
-        keys = [sql("{} AS key_{}", column, i) for i, column in enumerate(key)]
-        same = (self.target.same(c, name(alias, f"key_{i}")) for i, c in enumerate(self.graph.key))
-        return statement(
+        query.where += [only] if only and not target.stand_in else []
+        keys = [sql("{} AS key_{}", target.column(column), i) for i, column in enumerate(key)]
+        grouped = statement(
             "scores.grouped_block",
             summaries=join(",\n           ", [*keys, *summaries]),
-            rows=query.clauses(lambda: target.source(filtered=False), indent="\n    "),
-            key=commas(key),
-            alias=name(alias),
-            same=all_of(same),
+            rows=query.clauses(target.source, indent="\n    "),
+            key=commas(map(target.column, key)),
         )
+        same = (self.target.same(c, name(alias, f"key_{i}")) for i, c in enumerate(key))
+        return sql(JOINED, scope.placer.complete(grouped), name(alias), all_of(same))
 
     def _matched(self, block: Block, source: Source, lateral: bool) -> Sql:
         alias, counts = self.scope.alias("patterns"), []
@@ -160,20 +164,13 @@ class RuleView:
             return sql(
                 "(SELECT {} FROM (\n{}\n) AS found) AS {}", commas(counts), rows, name(alias)
             )
-        return statement(
-            "scores.grouped_block",
-            summaries=commas([sql("target"), *counts]),
-            rows=sql(
-                "FROM (\n{}\n) AS found",
-                walks.matches(source, patterns, lambda: Start.everyone(self.graph, self.only)),
-            ),
-            key=sql("target"),
-            alias=name(alias),
-            same=sql("{}.target = {}", name(alias), walks.key_text(self.graph, self.target)),
-        )
+        rows = walks.matches(source, patterns, lambda: Start.everyone(self.graph, self.only))
+        grouped = sql("SELECT target, {} FROM (\n{}\n) AS found GROUP BY 1", commas(counts), rows)
+        same = sql("{}.target = {}", name(alias), walks.key_text(self.graph, self.target))
+        return sql(JOINED, grouped, name(alias), same)
 
     def _summaries(
-        self, block: Block, query: Query, target: Row
+        self, block: Block, query: Query, target: Row, inline: bool = False
     ) -> tuple[str, list[Sql], list[Sql]]:
         """The block's alias, its aggregates, and the fields of each row that they refer to."""
         rows: list[Row] = []
@@ -184,6 +181,8 @@ class RuleView:
         fields: dict[Sql, str] = {}
 
         def named(value: Sql, field: Field) -> Sql:
+            if inline:
+                return value
             return name(
                 "each", fields.setdefault(value, _numbered(field.column or "row", len(fields) + 1))
             )

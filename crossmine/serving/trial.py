@@ -5,7 +5,7 @@ from __future__ import annotations
 from crossmine.database.compose import Sql, sql
 from crossmine.database.session import Record, Session
 from crossmine.rules.model import Model
-from crossmine.rules.query import Row, sampled
+from crossmine.rules.query import Row, among, sampled
 from crossmine.serving import score_view
 from crossmine.serving.indexes import Indexes
 from crossmine.serving.rule_view import RuleView
@@ -16,13 +16,9 @@ class Trial:
 
     def __init__(self, session: Session, model: Model, indexes: Indexes, sample: Sql) -> None:
         self.session, self.graph, self.sample = session, model.graph, sample
-
-        def only(target: Row) -> Sql:
-            return sql(
-                "EXISTS (SELECT FROM {} sample WHERE {})", sample, sampled(self.graph, target)
-            )
-
-        rules = sql("({})", RuleView(model, indexes, only).query())
+        rules = sql(
+            "({})", RuleView(model, indexes, lambda t: among(self.graph, t, sample)).query()
+        )
         self.scores = sql("({})", score_view.scores(model, rules, version=0))
 
     def rows(self, columns: Sql) -> list[Record]:

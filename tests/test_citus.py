@@ -1,0 +1,201 @@
+"""Citus: its shapes of SQL on plain PostgreSQL, and the real thing where a cluster is named."""
+
+import os
+import re
+from random import Random
+
+import pytest
+import random_schema
+from harness import Database, shop, words
+from psycopg.sql import Identifier
+
+import crossmine
+from crossmine.schema.catalog import Catalog
+from crossmine.serving.objects import own_schemas
+
+SEEDS = range(int(os.environ.get("CROSSMINE_TEST_SEEDS", 4)))
+OURS = "crossmine_test"
+SCHEMAS = ["extras", "One Schema", "other", "p", "shop", *own_schemas(OURS)]
+
+
+def awkward(db, seed):
+    """A random schema, with a label that rules can follow and a model of many predicates."""
+    settings = random_schema.create(db, seed) | {"model": "scorecard", "name": "m"}
+    label = random_schema.quoted(settings["label"])
+    db.run(f"UPDATE {settings['table']} SET {label} = (ctid::text::point)[1]::int % {2 + seed % 2}")
+    return settings | {"learning": {"max_rules": 15}}
+
+
+def outcome(db, **settings):
+    version = db.train(**settings)
+    key = ", ".join(map(random_schema.quoted, version.model.graph.key))
+    rows = db.rows(f"SELECT {key}, rules, round(probability::numeric, 9) FROM {version.view}")
+    return words(version), sorted(rows)
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Keep the rules even if they are of no use, since there is little to learn here."""
+    monkeypatch.setattr(
+        "crossmine.learning.boosting.Boosting._choose", lambda self, trial, held, doubt: (8, 1.0)
+    )
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_shapes_for_citus_give_the_same_rules_and_scores(db, monkeypatch, eager, seed):
+    settings, random = awkward(db, seed), Random(seed)
+    expected = outcome(db, **settings)
+    assert expected[0]
+
+    def pretend(catalog, oids):
+        for oid in oids:
+            entry = catalog.entries[oid]
+            keys = [c for k in catalog.foreign_keys if k.child is entry for c in k.columns]
+            yield (
+                oid,
+                random.choice([None, *entry.key, *keys]),
+                random.choice([1, 1, 2]),
+                random.randrange(99),
+            )
+
+    monkeypatch.setattr(Catalog, "_sharded", pretend)
+    assert outcome(db, **settings) == expected
+    assert "LATERAL" not in db.value("SELECT pg_get_viewdef('crossmine_rules.m_v2')")
+
+
+@pytest.fixture
+def citus(monkeypatch):
+    if not (url := os.environ.get("CROSSMINE_TEST_CITUS")):
+        pytest.skip("CROSSMINE_TEST_CITUS names no coordinator")
+    monkeypatch.setenv("CROSSMINE_SCHEMA", OURS)
+    cluster = Database(url)
+    with cluster.connect() as holder:
+        holder.execute(
+            "SELECT pg_advisory_lock(hashtext('crossmine tests'))"
+        )  # One test at a time.
+        if taken := holder.execute(
+            "SELECT nspname FROM pg_namespace WHERE nspname = ANY (%s)", [SCHEMAS]
+        ).fetchall():
+            pytest.fail(
+                f"The tests need schema {taken[0][0]} for themselves. Name a scratch cluster."
+            )
+        try:
+            yield cluster
+        finally:
+            cluster.run(
+                *(
+                    f"DROP SCHEMA IF EXISTS {Identifier(s).as_string()} CASCADE"
+                    for s in SCHEMAS[::-1]
+                )
+            )
+
+
+def distribute(db, graph, choose):
+    """Drop the keys, as Citus often demands, and return the task's settings that replace them."""
+    names = {name: random_schema.quoted(t.schema, t.name) for name, t in graph.tables.items()}
+    undo = "SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname) FROM pg_constraint WHERE contype IN ('f', 'p') AND conrelid = ANY (%(tables)s::regclass[]) ORDER BY contype"
+    with db.connect() as connection:
+        for (statement,) in connection.execute(
+            undo.replace("%s", "%%s").replace("%I", "%%I"), {"tables": list(names.values())}
+        ).fetchall():
+            connection.execute(statement)
+        connection.execute("SET citus.shard_count = 4")
+        for name, table in names.items():
+            if (column := choose(name)) is not None:
+                call = (
+                    "create_distributed_table(%s, %s)" if column else "create_reference_table(%s)"
+                )
+                connection.execute(f"SELECT {call}", [table, column][: 1 + bool(column)])
+    links = [link for links in graph.links.values() for link in links if link.up]
+    return {
+        "keys": {names[graph.target]: list(graph.key)},
+        "joins": [
+            {
+                "table": names[k.source],
+                "columns": list(k.source_columns),
+                "references": names[k.table],
+                "key": list(k.columns),
+            }
+            for k in links
+        ],
+    }
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_any_distribution_gives_the_rules_and_scores_of_local_tables(citus, eager, seed):
+    settings, random = awkward(citus, seed), Random(seed)
+    graph = citus.train(**settings, publish=False).model.graph
+    local = settings | distribute(citus, graph, lambda table: None)
+    expected = outcome(citus, **local)
+    crossmine.detach("m", citus.url)
+
+    def choose(table):
+        keys = [c for link in graph.links[table] for c in link.source_columns]
+        usable = [
+            c
+            for c in keys
+            if not citus.rows(
+                f"SELECT FROM {random_schema.quoted(graph.tables[table].schema, graph.tables[table].name)} WHERE {random_schema.quoted(c)} IS NULL"
+            )
+        ]
+        return random.choice([*usable, *usable, "", *[None] * (table != graph.target)])
+
+    distribute(citus, graph, choose)
+    assert outcome(citus, **local) == expected
+    [key] = citus.rows(
+        f"SELECT {', '.join(map(random_schema.quoted, graph.key))} FROM {settings['table']} LIMIT 1"
+    )
+    assert crossmine.explain("m", *key, db=citus.url)
+    assert sum(f.now for f in crossmine.drift("m", citus.url).figures if f.measure == "score") == pytest.approx(1)
+
+
+@pytest.mark.parametrize("model", ["rules", "scorecard", "regression"])
+def test_colocated_tables_are_scored_on_the_workers_and_retrained(citus, model):
+    citus.run("CREATE SCHEMA shop", "SET search_path = shop", shop())
+    settings = {
+        "table": "shop.customer",
+        "label": "label::int",
+        "model": model,
+        "learning": {"max_rules": 10},
+    }
+    graph = citus.train(**settings, publish=False).model.graph
+    settings |= distribute(citus, graph, {"customer": "id", "purchase": "customer_id"}.get)
+    view = citus.train(**settings, serving={"store": True}).view
+
+    def plan(condition):
+        return "\n".join(
+            line for (line,) in citus.rows(f"EXPLAIN SELECT * FROM {view} WHERE {condition}")
+        )
+
+    assert re.findall(r"Task Count: (\d+)", plan("id = 7")) == ["1"]
+    assert re.search(r"Task Count: 4.*Node: .*Aggregate", plan("true"), re.DOTALL)
+    assert "Subplan" not in plan("true")
+    citus.run("""
+        INSERT INTO shop.customer SELECT id + 1000, age, region, label FROM shop.customer;
+        INSERT INTO shop.purchase SELECT id + 9000, customer_id + 1000, amount, kind FROM shop.purchase;
+    """)
+    [run] = crossmine.retrain("m", citus.url)
+    assert run.challenger, run.reason
+    assert citus.value(f"SELECT count(*) FROM {OURS}_stored.m") == 800
+    assert citus.rows(f"SELECT * FROM {OURS}_explanations.m WHERE id = 7")
+    assert len(crossmine.scores("m", citus.url, keys=[1, 2])) == 2
+    assert "Quality on held-out rows" in crossmine.report("m", citus.url)
+    assert "purchase" in crossmine.init("shop.customer", "label", citus.url)
+    with pytest.raises(crossmine.InputError, match="Patterns cannot be used on Citus"):
+        citus.train(**settings, patterns=[{"text": "region", "query": "length < 3"}])
+
+
+def test_a_shared_history_is_fetched_by_its_window(citus):
+    citus.run("""
+        CREATE SCHEMA p; SET search_path = p;
+        CREATE TABLE team AS SELECT generate_series(1, 3) AS id; ALTER TABLE team ADD PRIMARY KEY (id);
+        CREATE TABLE game (team_id int REFERENCES team, day int, goals int);
+        CREATE TABLE entry (id serial PRIMARY KEY, team_id int REFERENCES team, day int, won boolean);
+        INSERT INTO game SELECT id, day, random() * 9 FROM team, generate_series(1, 900) day;
+        INSERT INTO entry (team_id, day, won) SELECT team_id, day + 1, goals > 4 FROM game WHERE day % 7 = 0;
+    """)
+    settings = {"table": "p.entry", "label": "won", "as_of": "day", "times": {"game": "day"}}
+    expected, graph = outcome(citus, **settings), crossmine.show("m", citus.url).model.graph
+    crossmine.detach("m", citus.url)
+    settings |= distribute(citus, graph, {"team": "", "game": "team_id", "entry": "id"}.get)
+    assert outcome(citus, **settings) == expected
