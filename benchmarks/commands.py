@@ -19,14 +19,23 @@ from crossmine.task import Task
 DATA = Path(os.environ.get("CROSSMINE_DATA", "../shared/data"))
 
 
+def studies() -> list[str]:
+    return [kind for kind in ("pkdd99", "mutagenesis") if (DATA / kind).is_dir()]
+
+
+def ready(kind: str, db: str) -> Task:
+    """Load a study, and return its task."""
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(crossmine.load(kind, DATA / kind, db, replace=True).task, file=file, flush=True)
+        return Task.read(file.name)
+
+
 def real(db: str) -> Table:
     yield "Data set", "Model", "`load`", "`train`", "`evaluate`", "Accuracy", "AUC"
-    for kind in (kind for kind in ("pkdd99", "mutagenesis") if (DATA / kind).is_dir()):
+    for kind in studies():
         loading = seconds(3, crossmine.load, kind, DATA / kind, db, replace=True)
-        with tempfile.NamedTemporaryFile("w") as file:
-            print(crossmine.load(kind, DATA / kind, db, replace=True).task, file=file, flush=True)
-            ready = Task.read(file.name)
-        for task in (ready, replace(ready, model="scorecard")):
+        given = ready(kind, db)
+        for task in (given, replace(given, model="scorecard")):
             figures = crossmine.evaluate(task, db).models[task.model].figures
             taken = (
                 loading,
@@ -72,6 +81,8 @@ def _commands(db: str, schema: str, tuples: int) -> dict[str, float]:
             init,
             ("train", str(task)),
             ("evaluate", str(task)),
+            ("explain", name, "7"),
+            ("report", name, "--output", f"{folder}/report.html"),
             *((command, name) for command in ("show", "drift", "export", "rollback")),
         ]
         taken = {f"`{command[0]}`": seconds(1, run, *command) for command in commands}

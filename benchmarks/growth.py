@@ -7,6 +7,8 @@ from dataclasses import replace
 from itertools import count
 
 import psycopg
+from matplotlib import rc_context
+from matplotlib.figure import Figure
 from msgspec import structs
 
 import crossmine
@@ -27,6 +29,11 @@ GROWN = {
     ),
     "Columns a table, 4 to 40": (BASE, replace(BASE, columns=20)),
     "Classes, 2 to 20": (BASE, replace(BASE, classes=20, rules=19)),
+}
+WAYS = ("Defaults", "The paper's negative sampling", "A join for each predicate")
+CURVES = {
+    "relations": [Shape(relations=count) for count in (5, 10, 20)],
+    "tuples": [Shape(relations=10, tuples=count) for count in (1_000, 5_000, 25_000)],
 }
 HISTORY = """
     CREATE SCHEMA {0}; SET search_path = {0};
@@ -65,22 +72,27 @@ def million(db: str) -> Table:
 
 
 def against_physical_joins(db: str) -> Table:
-    yield (
-        "Relations",
-        "Tuples",
-        "Defaults",
-        "The paper's negative sampling",
-        "A join for each predicate",
-    )
-    sampling = Learning(negative_ratio=1, max_negatives=600)
-    for relations, tuples in ((5, 1_000), (10, 1_000), (20, 1_000), (10, 5_000), (10, 25_000)):
-        made = planted.create(db, next(_schemas), Shape(relations=relations, tuples=tuples))
+    """Also draws the curves, into scaling.svg."""
+    yield "Relations", "Tuples", *WAYS
+    sampling, taken = Learning(negative_ratio=1, max_negatives=600), {}
+    for shape in dict.fromkeys(shape for shapes in CURVES.values() for shape in shapes):
+        made = planted.create(db, next(_schemas), shape)
         tasks = (made.task, structs.replace(made.task, learning=sampling))
-        taken = [
-            *(seconds(3, crossmine.train, task, db) for task in tasks),
+        taken[shape] = [
+            *(seconds(3, crossmine.train, t, db) for t in tasks),
             seconds(1, _foil, made, db),
         ]
-        yield str(relations), f"{tuples:,}", *map(shown, taken)
+        yield str(shape.relations), f"{shape.tuples:,}", *map(shown, taken[shape])
+    figure = Figure((9, 3.4), layout="constrained")
+    for place, (grown, shapes) in enumerate(CURVES.items(), 1):
+        chart = figure.add_subplot(1, 2, place, xlabel=grown, ylabel="seconds")
+        sizes = [getattr(shape, grown) for shape in shapes]
+        chart.loglog(sizes, [taken[shape] for shape in shapes], marker="o", label=WAYS)
+        chart.set_xticks(sizes, [f"{size:,}" for size in sizes])
+        chart.set_xticks([], minor=True)
+    figure.legend(*chart.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    with rc_context({"svg.fonttype": "none"}):
+        figure.savefig("scaling.svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
 
 
 def _history(db: str, days: int) -> Task:

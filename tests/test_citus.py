@@ -51,6 +51,7 @@ def test_the_shapes_for_citus_give_the_same_rules_and_scores(db, monkeypatch, ea
         for oid in oids:
             entry = catalog.entries[oid]
             keys = [c for k in catalog.foreign_keys if k.child is entry for c in k.columns]
+            keys = [] if entry is catalog.target else keys  # Citus allows no NULL there.
             yield (
                 oid,
                 random.choice([None, *entry.key, *keys]),
@@ -146,7 +147,9 @@ def test_any_distribution_gives_the_rules_and_scores_of_local_tables(citus, eage
         f"SELECT {', '.join(map(random_schema.quoted, graph.key))} FROM {settings['table']} LIMIT 1"
     )
     assert crossmine.explain("m", *key, db=citus.url)
-    assert sum(f.now for f in crossmine.drift("m", citus.url).figures if f.measure == "score") == pytest.approx(1)
+    assert sum(
+        f.now for f in crossmine.drift("m", citus.url).figures if f.measure == "score"
+    ) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("model", ["rules", "scorecard", "regression"])
