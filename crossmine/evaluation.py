@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from crossmine.database.compose import names
 from crossmine.database.session import Session, blaming
 from crossmine.errors import InputError
 from crossmine.learning import audit, metrics
@@ -17,6 +19,7 @@ from crossmine.learning.targets import Floats, Mask, Sampler, Targets
 from crossmine.learning.workspace import Workspace, prepare
 from crossmine.mining import inlined
 from crossmine.rules.model import decide
+from crossmine.schema.graph import Graph
 from crossmine.schema.snapshot import snapshot
 from crossmine.schema.sources import resolve
 from crossmine.task import ModelKind, Task
@@ -64,7 +67,9 @@ class Evaluation(Struct, frozen=True):
 
 def evaluate(session: Session, task: Task, kinds: Sequence[ModelKind]) -> Evaluation:
     task = inlined(session, task)
-    how, sources = task.evaluation, resolve(session, task)
+    sources = resolve(session, task)
+    task = _keeping_snapshots_together(task, sources.graph)
+    how = task.evaluation
     part = how.fold_column or how.group or (str(task.as_of) if how.latest else None)
     with snapshot(session, sources) as lanes:
         with blaming("[evaluation]"):
@@ -90,6 +95,15 @@ def evaluate(session: Session, task: Task, kinds: Sequence[ModelKind]) -> Evalua
     )
 
 
+def _keeping_snapshots_together(task: Task, graph: Graph) -> Task:
+    """Random folds would test on one day of a customer what they learned from the next."""
+    how, subject = task.evaluation, [column for column in graph.key if column != graph.as_of]
+    if how.fold_column or how.group or how.latest or len(subject) in (0, len(graph.key)):
+        return task
+    group = subject[0] if len(subject) == 1 else f"ROW({names(subject)})::text"
+    return replace(task, evaluation=replace(how, group=group))
+
+
 def _splits(task: Task, targets: Targets) -> tuple[str, list[Split]]:
     how, parts = task.evaluation, targets.parts
     if how.latest:
@@ -108,11 +122,11 @@ def _splits(task: Task, targets: Targets) -> tuple[str, list[Split]]:
         else:
             method = "stratified folds" if targets.classes else "random folds"
             folds = stratified(targets, np.ones(len(targets), bool), how.folds)
-        if len(names := np.unique(folds[~np.isnan(folds)])) > MAX_FOLDS:
+        if len(held := np.unique(folds[~np.isnan(folds)])) > MAX_FOLDS:
             raise InputError(
                 f"[evaluation]: {how.fold_column} has over {MAX_FOLDS} values. Try `group`."
             )
-        method, splits = f"{len(names)} {method}", [(folds != f, folds == f) for f in names]
+        method, splits = f"{len(held)} {method}", [(folds != f, folds == f) for f in held]
     if not splits or not all(train.any() and test.any() for train, test in splits):
         raise InputError(f"[evaluation]: holding out {method} leaves no rows to train or test on.")
     return method, splits

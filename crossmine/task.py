@@ -253,17 +253,22 @@ class Task(Section, frozen=True):
 
 
 def checked(kind: type[Document], source: Document | str | Path) -> Document:
-    where = "the task" if isinstance(source, Section) else str(source)
+    where = str(source) if isinstance(source, str | Path) else "the task"
+    if "\n" in where:
+        raise InputError("This is a task's text. Save it to a file, and give the file's path.")
     try:
-        if isinstance(source, Section):
+        if not isinstance(source, str | Path):
             return msgspec.convert(msgspec.to_builtins(source), kind)
         return msgspec.convert(tomllib.loads(Path(source).read_text("utf-8-sig")), kind)
     except OSError as error:
         raise InputError(f"Cannot read {where}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{where} is not UTF-8 text. Save it as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, InputError) as error:
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, TypeError, InputError) as error:
         problem = str(error).replace("`$.", "`")
         if "[...]" in problem:
-            problem += ". Keys such as `ignore` must come before the first [section]."
+            problem += (
+                '. Put a key with a dot in quotes, as in "table.column", and keys such as `ignore`'
+                " before the first [section]."
+            )
         raise InputError(f"In {where}: {problem}") from error

@@ -25,6 +25,8 @@ from crossmine.serving.publish import store
 from crossmine.serving.registry import Registry
 from crossmine.task import Task
 
+DISTANT = "too many joins away, unless a condition leads there; a view can bring it nearer"
+
 
 def train(session: Session, task: Task, publish: bool) -> Version:
     task = inlined(session, task)
@@ -86,7 +88,8 @@ def _skipped(sources: Sources, workspace: Workspace) -> dict[str, str]:
         if column.skipped and column.skipped != KEY
     }
     paths = {english.path(path): reason for path, reason in space.skipped_paths.items()}
-    return sources.skipped | paths | columns | space.skipped_columns
+    distant = dict.fromkeys(space.distant(sources.reached), DISTANT)
+    return sources.skipped | distant | paths | columns | space.skipped_columns
 
 
 def _figures(model: Model, targets: Targets, fit: Fit) -> dict[str, float]:

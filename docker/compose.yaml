@@ -33,7 +33,7 @@ services:
   # A Citus coordinator on port 5433, with two workers: add --profile citus
   coordinator: &citus
     profiles: [citus]
-    image: citusdata/citus:14.0
+    image: citusdata/citus:14.1.0
     environment:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password}
       PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password}  # For the nodes to reach each other.

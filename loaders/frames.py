@@ -26,14 +26,18 @@ TYPES = (
 
 
 def read(frames: Mapping[str, pd.DataFrame]) -> list[NewTable]:
-    if not frames:
-        raise InputError("There are no frames to load.")
+    if not isinstance(frames, Mapping) or not frames:
+        raise InputError("Give a dict from tables' names to frames.")
     return [_table(table, frame) for table, frame in frames.items()]
 
 
 def _table(table: str, frame: pd.DataFrame) -> NewTable:
     """A named index becomes columns. An unnamed one is only row numbers."""
-    if named := [level for level in frame.index.names if level and level not in frame.columns]:
+    if not isinstance(table, str) or not isinstance(frame, pd.DataFrame):
+        raise InputError(f"Frame {table!r}: give a name as text, and a DataFrame.")
+    if isinstance(frame.columns, pd.MultiIndex):
+        frame = frame.set_axis(["_".join(filter(None, map(str, c))) for c in frame.columns], axis=1)
+    if named := [n for n in frame.index.names if n is not None and n not in frame.columns]:
         frame = frame.reset_index(named)
     frame = frame.reset_index(drop=True).rename(columns=str)
     wrong = [c for c in (table, *frame.columns) if not is_column_name(c)]
@@ -49,20 +53,26 @@ def _table(table: str, frame: pd.DataFrame) -> NewTable:
 def _typed(values: pd.Series, subject: str) -> tuple[pd.Series, str]:
     try:
         array = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError) as error:
+    except (pa.ArrowException, OverflowError, UnicodeError) as error:
         raise InputError(f"{subject}: {error}. Give it one type, as with astype(str).") from error
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
+        values = array.to_pandas()
     if not (type := next((name for fits, name in TYPES if fits(array.type)), None)):
         raise InputError(f"{subject}: {array.type} cannot be loaded. Drop or convert it.")
     if type == "interval":
-        return (values.dt.total_seconds().map("{:.6f} seconds".format, na_action="ignore"), type)
+        return (
+            pd.to_timedelta(values)
+            .dt.total_seconds()
+            .map("{:.6f} seconds".format, na_action="ignore"),
+            type,
+        )
     # pandas turns whole numbers into floats to make room for a gap, which would hide a foreign key.
-    known = values.dropna()
+    known = values.dropna().astype(float) if type == "float8" else values
     if (
         type == "float8"
         and len(known) < len(values)
         and ((known % 1 == 0) & (known.abs() < 2**53)).all()
     ):
-        return values.astype("Int64"), "bigint"
+        return values.astype(float).astype("Int64"), "bigint"
     return pd.Series(pd.arrays.ArrowExtensionArray(array)), type

@@ -102,7 +102,9 @@ def _sheet(files: list[File], options: Options) -> tuple[Sheet, str]:
         raise InputError(f"Give one .csv, .tsv or .smi file. There are {len(found)} there.")
     file = found[0]
     if file.suffix == ".smi":  # A SMILES and a name on each line, with or without a header.
-        lines = [line.split(maxsplit=1) for line in file.text(options.encoding).splitlines()]
+        lines = [
+            line.strip().split(maxsplit=1) for line in file.text(options.encoding).splitlines()
+        ]
         cells = pd.DataFrame(
             [(*line, None)[:2] for line in lines if line],
             columns=["smiles", "name"],
@@ -131,7 +133,12 @@ def _reason(smiles: str) -> str:
 
 def _number(molecules: NewTable, rejected: list[int]) -> None:
     """Give the molecules their rows' numbers as a key."""
-    renamed = {"molecule_id": "given_molecule_id"}
+    free = (
+        n
+        for count in range(1, 10)
+        if (n := "given_" * count + "molecule_id") not in molecules.types
+    )
+    renamed = {"molecule_id": next(free)}
     rows = molecules.rows.rename(columns=renamed).assign(
         molecule_id=range(1, len(molecules.rows) + 1)
     )

@@ -49,7 +49,8 @@ class Store:
     def check_free(self, replace: bool) -> None:
         if self._relations() and not replace:
             raise InputError(
-                f"Schema {self.schema} already has tables. Give --replace, or another --schema."
+                f"Schema {self.schema} already has tables. Replace them (--replace), or name"
+                " another schema."
             )
 
     def fill(self, tables: list[NewTable]) -> None:

@@ -13,10 +13,9 @@ SELECT definition::text FROM {schema}.pattern_set WHERE name = $1;
 SELECT pattern FROM {schema}.pattern WHERE pattern_set = $1;
 
 -- name: lock
--- Creates the set if it is new, and returns what has decided its views' columns so far.
+-- Creates the set if it is new. Its row stays locked.
 INSERT INTO {schema}.pattern_set AS s VALUES ($1, '{{}}', '{{}}', '{{}}', now())
-ON CONFLICT (name) DO UPDATE SET name = s.name
-RETURNING (definition ->> 'table') || sets;
+ON CONFLICT (name) DO UPDATE SET name = s.name;
 
 -- name: clear
 DELETE FROM {schema}.pattern WHERE pattern_set = $1;

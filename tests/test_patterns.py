@@ -360,3 +360,32 @@ def test_patterns_cannot_read_the_label(db):
             as_of=False,
             patterns=[{"text": "body", "query": "length < 3"}],
         )
+
+
+@pytest.mark.parametrize(
+    "sequence", [{"order": "span"}, {"order": "ends"}, {"arguments": ["ends"]}]
+)
+def test_patterns_cannot_read_when_a_period_will_end(db, sequence):
+    db.run(ORDERED.format(1), "ALTER TABLE event ADD ends int")
+    with pytest.raises(InputError, match=r"after the cut-off|is a time"):
+        db.train(
+            as_of="day",
+            times={"event": {"start": "at", "end": "ends"}},
+            knowledge={"derived": {"event.span": "ends - at"}},
+            patterns=[{"sequence": EVENTS | sequence, "query": "length < 3"}],
+        )
+
+
+def test_long_repeats_stop_at_a_stated_size(db, monkeypatch):
+    monkeypatch.setattr(search, "MAX_ELEMENTS", 1_000)
+    db.run(TALK, "UPDATE item SET body = md5('x')")
+    with pytest.raises(InputError, match="Limit `length`"):
+        mine(db, "count(e1) >= 2")
+
+
+def test_a_set_is_refreshed_after_its_key_is_renamed(db):
+    db.run(TALK)
+    mine(db, "length = 1")
+    db.run("ALTER TABLE item RENAME id TO number")
+    crossmine.refresh("p", db.url)
+    assert db.rows("SELECT pattern FROM crossmine_matches.p WHERE number = 3") == [("b",)]

@@ -32,6 +32,7 @@ def test_from_frames_to_scores_through_an_engine(db):
     assert (crossmine.scores("m", engine).prediction == "true").equals(customer.label)
     assert crossmine.scores("m", engine, keys=[7, 3]).index.tolist() == [3, 7]
     assert crossmine.scores("m", engine, keys=[]).empty
+    assert crossmine.scores("m", engine, keys="12").index.tolist() == [12]
     assert version.frame().precision.tolist() == [1, 1]
     assert "&lt;i&gt;" in version._repr_html_()
     assert crossmine.evaluate(task, engine).frame().loc["auc", ["rules", "baseline"]].tolist() == [
@@ -59,6 +60,22 @@ def test_frames_keep_their_values(db):
     for wrong, message in (([1, "a"], "one type"), ([[1], [2]], "cannot be loaded")):
         with pytest.raises(crossmine.InputError, match=f"Frame t, column c: .*{message}"):
             crossmine.load_frames({"t": pd.DataFrame({"c": wrong})}, db.url, schema="other")
+
+
+def test_grouped_frames_keep_their_index_and_all_columns(db):
+    frame = pd.DataFrame({0: [5, 5, 6], "v": [1, 2, 4]}).groupby(0).agg({"v": ["sum", "max"]})
+    frame["grade", ""], frame["span", ""] = (
+        pd.Categorical([1.5, None]),
+        pd.Series([dt.timedelta(1), None], [5, 6], object),
+    )
+    crossmine.load_frames({"t": frame}, db.url, schema="s")
+    assert db.dicts("TABLE s.t")[0] == {
+        "0": 5,
+        "v_sum": 3,
+        "v_max": 2,
+        "grade": 1.5,
+        "span": dt.timedelta(1),
+    }
 
 
 def test_a_longer_key_is_not_cut_down_to_another(db):

@@ -166,3 +166,25 @@ def test_a_sample_too_big_for_its_temp_tables_is_shrunk(db, monkeypatch):
     db.run(shop(3_000))
     assert db.train().counts.sampled < 1_000
     assert accuracy(db) > 0.99
+
+
+def test_a_rule_behind_two_link_tables_and_a_shared_name_are_found(db):
+    db.run("""
+        CREATE TABLE country AS SELECT i AS id, 'land' || i AS name FROM generate_series(0, 59) i;
+        ALTER TABLE country ADD PRIMARY KEY (id);
+        CREATE TABLE address (id int PRIMARY KEY, street text, country_id int REFERENCES country);
+        CREATE TABLE customer (id int PRIMARY KEY, address_id int REFERENCES address, label boolean);
+        CREATE TABLE film (id int PRIMARY KEY, length int);
+        CREATE TABLE genre (film_id int REFERENCES film, name text);
+        CREATE TABLE copy (id int PRIMARY KEY, film_id int REFERENCES film);
+        CREATE TABLE rental (customer_id int REFERENCES customer, copy_id int REFERENCES copy);
+        INSERT INTO address SELECT i, 'street' || i, CASE WHEN i % 7 > 0 THEN i % 60 ELSE 3 END FROM generate_series(1, 600) i;
+        INSERT INTO customer SELECT id, id FROM address;
+        INSERT INTO film SELECT i, 90 FROM generate_series(0, 99) i;
+        INSERT INTO genre SELECT id, 'g' || id % 10 FROM film;
+        INSERT INTO copy SELECT i, i % 100 FROM generate_series(0, 299) i;
+        INSERT INTO rental SELECT id, floor(random() * 300) FROM customer, generate_series(1, 3);
+        UPDATE customer SET label = id IN (SELECT customer_id FROM rental WHERE copy_id % 10 = 4)
+                                    OR id IN (SELECT id FROM address WHERE country_id = 3);
+    """)
+    assert columns(db.train()) == {("genre", "name"), ("country", "name")}

@@ -237,3 +237,16 @@ def test_churn_from_a_view_of_snapshots(db):
     assert ("visit", "at") in columns(version)
     right = "SELECT avg((prediction = label::text)::int) FROM crossmine_scores.m JOIN churn USING (id, day)"
     assert 0.9 < db.value(right) < 1
+
+
+def test_one_subjects_snapshots_stay_in_one_fold(db):
+    db.run("""
+        CREATE TABLE customer (id int, day int, trait float8, label boolean, PRIMARY KEY (id, day));
+        INSERT INTO customer
+        SELECT id, day, trait, label
+        FROM (SELECT id, random() AS trait, random() < 0.5 AS label FROM generate_series(1, 40) id OFFSET 0) c,
+             generate_series(1, 12) day;
+    """)
+    result = db.evaluate(as_of="day", model="scorecard", evaluation={"folds": 4})
+    assert result.method == "4 folds that keep each id together"
+    assert result.models["scorecard"].figures["auc"] < 0.75

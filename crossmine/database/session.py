@@ -43,6 +43,8 @@ log = logging.getLogger("crossmine.sql")
 def named_database(db: Database) -> str | None:
     """The connection string that the caller or the environment names, if any."""
     if db is not None and not isinstance(db, str):
+        if not hasattr(db, "url"):
+            raise InputError("`db` must be a connection string or a SQLAlchemy engine.")
         return db.url.set(drivername="postgresql").render_as_string(hide_password=False)
     if named := db or os.environ.get("CROSSMINE_DB") or os.environ.get("DATABASE_URL"):
         return named

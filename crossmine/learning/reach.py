@@ -28,7 +28,7 @@ class Reach:
         its lookups would lead on to larger ones, so it has none.
         """
         if self.look_ahead:
-            depth = 3 if not path else 0 if path[-1].within else 2
+            depth = 4 if not path else 0 if path[-1].within else 2
         else:
             depth = 1 if active or not path else 0
         found: dict[Lookups, int] = {anchor[:i]: depth for i in range(len(anchor) + 1)}
@@ -47,7 +47,9 @@ class Reach:
         depth = 2 if self.look_ahead and not path else 1
         for via in self.lookups(path, anchor, active=True):
             shared = sum(via[: i + 1] == anchor[: i + 1] for i in range(len(via)))
-            if len(via) - shared <= depth:
+            # A link table on the way is no step of its own.
+            links = sum(self._is_link_table(k.table) for k in via[shared:-1]) * bool(path)
+            if len(via) - shared - links <= depth:
                 yield from (Hop(link, via) for link in self._onward(path, via) if link.many)
 
     def fields(self, path: Path, lookups: list[Lookups]) -> list[Field]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from itertools import product
 
 from crossmine.database.lanes import Lanes
@@ -9,17 +10,19 @@ from crossmine.errors import InputError
 from crossmine.learning.candidates import Pool
 from crossmine.learning.fan_out import FanOut
 from crossmine.learning.features import Planner
-from crossmine.learning.profile import FEW_VALUES, Profile, of_texts
+from crossmine.learning.profile import FEW_VALUES, UNIQUE, of_texts
 from crossmine.learning.propagation import MAX_ROWS, Propagator, Relation, TooManyRows
 from crossmine.learning.reach import Reach
 from crossmine.learning.targets import Targets
 from crossmine.rules.predicates import Field, Hop, Lookups, Path, is_owned, reaches
+from crossmine.schema.graph import Meaning
 from crossmine.schema.sources import Sources
 from crossmine.task import Learning
 
 MAX_NEIGHBOURS = 300  # Paths of one hop from the target.
 MAX_AHEAD = 30  # Paths of two.
 MAX_ONWARD = 8  # Paths out of another active relation.
+SHARED_NAME = 4  # Rows of the nearer table, for each of the named one.
 FEWEST_TARGETS = 500  # A sample is not shrunk below this to make a path fit.
 
 
@@ -35,7 +38,7 @@ class Space:
         self.skipped_columns: dict[str, str] = {}
         self.paths: list[Path] = []  # Those in reach of the target.
         self.empty_paths: list[Path] = []  # Those too, but with no visible rows.
-        self._texts: dict[str, dict[str, Profile]] = {}
+        self._texts = cache(lambda table: of_texts(self.session, self.graph.tables[table]))
         self._features: dict[Relation, list[int]] = {}
 
         self._own = self.reach.fields((), self.reach.lookups(()))
@@ -145,16 +148,30 @@ class Space:
 
         Below the target they are kept: there they say which products or words a target has.
         """
-        found: set[Field] = set()
-        for field, seen in (
-            () if relation.path and is_owned(relation.path) else relation.profiles.items()
-        ):
-            if field.via and not seen.numeric and seen.distinct > FEW_VALUES:
-                table = field.via[-1].table
-                if table not in self._texts:
-                    self._texts[table] = of_texts(self.session, self.graph.tables[table])
-                found |= {field} if self._texts[table][str(field.column)].skipped else set()
-        return found
+        if relation.path and is_owned(relation.path):
+            return set()
+        return {
+            field
+            for field, seen in relation.profiles.items()
+            if field.via
+            and not seen.numeric
+            and seen.distinct > FEW_VALUES
+            and self._is_name(field)
+        }
+
+    def _is_name(self, field: Field) -> bool:
+        """Not if the task speaks of it, or many nearer rows share it, as they do a country."""
+        table, column = field.via[-1].table, str(field.column)
+        own, nearer = self._texts(table)[column], self._texts(field.via[0].table).values()
+        shared = any(profile.rows >= SHARED_NAME * own.rows for profile in nearer)
+        known = self.graph.tables[table].columns[column].meaning != Meaning()
+        return bool(own.skipped) and not (own.skipped == UNIQUE and (shared or known))
+
+    def distant(self, reached: list[str]) -> list[str]:
+        """The tables that only a rule's continuation can get to."""
+        paths = [(), *self.paths, *self.empty_paths, *self.skipped_paths]
+        near = {reaches(self.reach.table(p), via) for p in paths for via in self.reach.lookups(p)}
+        return [table for table in reached if table not in near]
 
     def _fields(self, path: Path) -> list[Field]:
         return self.reach.fields(path, self.reach.lookups(path))

@@ -14,7 +14,6 @@ from crossmine.errors import InputError
 from crossmine.patterns.generality import Order
 from crossmine.rules import notation
 from crossmine.rules.predicates import Pattern, Source
-from crossmine.schema.catalog import suggestion
 
 Flags = NDArray[np.bool_]
 Numbers = NDArray[np.float64]
@@ -140,7 +139,8 @@ class PatternQuery:
 
     def _column(self, name: str) -> int:
         if name not in self._known:
-            raise InputError(f"query: there is no set {name!r}.{suggestion(name, self._known)}")
+            known = ", ".join(dict.fromkeys(self._known[:12]))
+            raise InputError(f"query: there is no set {name!r}. There are {known}.")
         self.sets += [] if name in self.sets else [name]
         return self.sets.index(name)
 

@@ -24,6 +24,7 @@ from crossmine.schema.graph import Graph
 from crossmine.task import Search
 
 MAX_SETS = 30
+MAX_ELEMENTS = 10_000_000  # In all the patterns looked at. This bounds the client's memory.
 # A stage's joins then fit in memory, and a pattern that cannot emerge is found out in an early one.
 STAGE_TARGETS, MAX_STAGES = 4_000, 8
 # Estimates for these joins are poor, and any other way than hashing in this order can take minutes.
@@ -92,7 +93,7 @@ class Searcher:
         self.lanes, self.query, self.settings, self.sets = lanes, query, settings, sets
         self.sizes = self._sizes(sql("true"))
         self.longest = float(settings.max_length or np.inf)
-        self.candidates = 0
+        self.candidates = self.total_length = 0
         nowhere = np.zeros((1, sets))
         if (
             query.may_hold(Facts(self.sizes, nowhere, nowhere, np.inf, np.inf)).any()
@@ -196,6 +197,12 @@ class Searcher:
         length = len(shorter.patterns[0]) + 1
         facts = Facts(self.sizes, low, high, length, length)
         kept = self.query.may_hold(facts) | self._leads(facts) | (not self.settings.support_pruning)
+        self.total_length += int(kept.sum()) * length
+        if self.total_length > MAX_ELEMENTS:
+            raise InputError(
+                f"The patterns up to length {length} have over {MAX_ELEMENTS:,} elements in all."
+                " Limit `length` in the query, or ask for more support."
+            )
         pairs = zip(parents[kept].tolist(), symbols[kept].tolist(), strict=True)
         patterns = [(*shorter.patterns[parent], self.elements[symbol]) for parent, symbol in pairs]
         return Level(patterns, parents[kept], symbols[kept], low[kept], high[kept])

@@ -3,7 +3,17 @@
 from __future__ import annotations
 
 from crossmine.errors import InputError
-from crossmine.rules.predicates import Events, Field, Fragments, Hop, Lookups, Path, Source, Text
+from crossmine.rules.predicates import (
+    Events,
+    Field,
+    Fragments,
+    Hop,
+    Lookups,
+    Path,
+    Source,
+    Text,
+    reaches,
+)
 from crossmine.rules.query import clock_of
 from crossmine.schema import label, times
 from crossmine.schema.catalog import one_of, suggestion
@@ -38,18 +48,6 @@ def _events(sources: Sources, given: Sequence) -> Events:
     order = clock_of(graph, path[-1].link) or (Field(dates[0]) if len(dates) == 1 else None)
     if given.order:
         order = _field(sources, table, given.order, "[sequence] order", ordering=True)
-        own = graph.tables[order.via[-1].table if order.via else table]
-        column = own.columns[str(order.column)]
-        if (
-            graph.as_of
-            and column.kind == "time"
-            and order.column != own.clock
-            and not column.known_ahead
-        ):
-            raise InputError(
-                f"[sequence] order: {given.order} may lie after the cut-off. Name it under [times],"
-                " or in `known_ahead`."
-            )
     if not order:
         raise InputError(f"[sequence]: give `order`, the column of {table} that orders its rows.")
     event, *arguments = (
@@ -114,25 +112,37 @@ def _path(sources: Sources, spelled: str, by: str | None, setting: str) -> Path:
 def _field(
     sources: Sources, table: str, spelled: str, setting: str, ordering: bool = False
 ) -> Field:
-    """A column of the table, or `parent.column` of a row that it references."""
+    """A column of the table, or `parent.column` of a row that it references, however indirectly."""
     graph = sources.graph
+    vias: list[Lookups] = [()]
+    for via in vias:
+        links = graph.links[reaches(table, via)] if len(via) < MAX_LINKS else []
+        onward = [k for k in links if k.up and sum(o.table == k.table for o in links) == 1]
+        vias += [(*via, link) for link in onward if not link.many]
     fields = {
-        f"{link.table}.{column}": Field(column, (link,))
-        for link in graph.links[table]
-        if not link.many and sum(other.table == link.table for other in graph.links[table]) == 1
-        for column in graph.tables[link.table].columns
+        f"{via[-1].table}.{column}": Field(column, via)
+        for via in vias[:0:-1]  # The nearest way to a table comes last, and so counts.
+        for column in graph.tables[via[-1].table].columns
     }
     fields |= {column: Field(column) for column in graph.tables[table].columns}
     if not (field := fields.get(spelled)):
         raise InputError(
             f"{setting}: {table} has no column {spelled!r}.{suggestion(spelled, fields)}"
         )
-    owner = graph.tables[field.via[-1].table if field.via else table]
+    owner = graph.tables[reaches(table, field.via)]
     column = owner.columns[str(field.column)]
     if column.skipped in HIDDEN and not (ordering and field.column == owner.clock):
         raise InputError(f"{setting}: {spelled} cannot be used: {column.skipped}.")
-    if column.kind == "time" and not ordering:
+    read = [str(field.column), *column.inputs] if ordering else [str(field.column)]
+    dates = [c for c in read if owner.columns[c].kind == "time" or c == owner.until]
+    if dates and not ordering:
         raise InputError(
             f"{setting}: {spelled} is a time, which can order events but not name them."
         )
+    for date in dates if graph.as_of else ():
+        if date != owner.clock and not owner.columns[date].known_ahead:
+            raise InputError(
+                f"{setting}: {date} may lie after the cut-off. Name it under [times], or in"
+                " `known_ahead`."
+            )
     return field

@@ -151,7 +151,7 @@ def notes(shown: Notes) -> None:
         (f"{', '.join(subjects)} ({reason})" for reason, subjects in sorted(reasons.items())),
     )
     if shown.indexes:
-        say("\nThese indexes would let the view score single keys quickly (then train again):")
+        say("\nThese indexes would let the view score single keys quickly (then promote it again):")
         say("\n".join(f"  {index}" for index in shown.indexes))
     leaks(shown.leaks)
 

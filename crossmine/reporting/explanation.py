@@ -60,6 +60,7 @@ class Explanation(Struct, frozen=True):
 def explain(session: Session, version: Version, values: Sequence[object]) -> list[Explanation]:
     """`values` are keys, one after another. A composite key takes several."""
     key = version.model.graph.key
+    values = _flat(values)
     if not values or len(values) % len(key):
         raise InputError(f"Give a value for each of {', '.join(key)}, for each target.")
     indexes = Indexes(version.model.graph, bind(session, version))
@@ -69,6 +70,13 @@ def explain(session: Session, version: Version, values: Sequence[object]) -> lis
         starts = range(0, len(values), len(key))
         keys = (dict(zip(key, map(str, values[i:]), strict=False)) for i in starts)
         return [Explainer(session, version, indexes, k).explanation() for k in keys]
+
+
+def _flat(given: object) -> list[object]:
+    """A composite key may come as a tuple, and several keys as a list."""
+    return (
+        [v for part in given for v in _flat(part)] if isinstance(given, tuple | list) else [given]
+    )
 
 
 class Explainer:

@@ -103,7 +103,7 @@ class English:
     def feature(self, feature: Feature) -> str:
         path, of = feature.path, feature.of
         if isinstance(of, Match):
-            return f"whether (1 or 0) {self._match(of, negated=False)}"
+            return f"the presence (1 or 0) of {notation.written(of.source, of.pattern)!r}"
         if of is None:
             return f"the number of {self._rows(path, plural=True)}"
         if isinstance(of, Test):

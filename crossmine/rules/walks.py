@@ -139,19 +139,21 @@ def matches(source: Source, patterns: Sequence[Pattern], start: Callable[[], Sta
 
 
 def _tree(patterns: Sequence[Pattern]) -> dict[str, Any]:
-    spelled = [_spelled(pattern) for pattern in patterns]
-    numbers = {(): 0} | {pattern: number for number, pattern in enumerate(spelled, 1)}
+    spelled = [_spelled(p) if len(p[0]) > 2 else p for p in patterns]
+    numbers: dict[Pattern, int] = {(): 0} | {p: number for number, p in enumerate(spelled, 1)}
     tree: dict[str, Any] = {}
-    for pattern in spelled:
-        for length, (*branches, leaf) in enumerate(pattern):
-            node = tree.setdefault(str(numbers[pattern[:length]]), {})
-            for branch in branches:
-                node = node.setdefault(branch, {})
-            node[leaf] = numbers.setdefault(pattern[: length + 1], len(numbers))
+    for pattern in spelled:  # It grows by the beginnings that are not patterns themselves.
+        if (beginning := pattern[:-1]) not in numbers:
+            numbers[beginning] = len(numbers)
+            spelled.append(beginning)
+        node, (*branches, leaf) = tree.setdefault(str(numbers[beginning]), {}), pattern[-1]
+        for branch in branches:
+            node = node.setdefault(branch, {})
+        node[leaf] = numbers[pattern]
     return tree
 
 
-def _spelled(pattern: Pattern) -> tuple[tuple[str, ...], ...]:
+def _spelled(pattern: Pattern) -> Pattern:
     """With its terms as `patterns.term` writes them."""
     terms = [term for element in pattern for term in element[2:]]
     spelled = iter(

@@ -52,6 +52,7 @@ def widen(lanes: Lanes, sources: Sources, targets: int) -> None:
         # It must not wait long behind a writer that waits for the first lane, which waits for it.
         second.run(sql("SET LOCAL lock_timeout = '500ms'"))
         _set_up(second, sources)
+        second.configure(lock_timeout="2min")  # For tables that only the task's SQL reads.
 
     # A snapshot does not reach other servers, which a view may read too.
     entries = (sources.entries[table] for table in sources.reached)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crossmine.database.compose import Sql, commas, join, literal, name, sql, statement
-from crossmine.errors import CrossMineError, InputError
+from crossmine.errors import CrossMineError, DatabaseError, InputError
 from crossmine.patterns.file import PatternTask
 from crossmine.rules import walks
 from crossmine.rules.predicates import Feature, Match, Pattern, Source
@@ -20,7 +20,7 @@ from crossmine.schema.catalog import suggestion
 from crossmine.schema.sources import Sources
 from crossmine.serving.indexes import Indexes
 from crossmine.serving.objects import PATTERN_VIEWS, Objects
-from crossmine.serving.publish import patiently
+from crossmine.serving.publish import OTHER_COLUMNS, patiently
 from crossmine.serving.registry import Registry, as_json
 from crossmine.serving.script import View
 
@@ -96,15 +96,13 @@ class PatternSets:
 
         def work() -> None:
             session.configure(TimeZone=task.time_zone)
-            before = session.value(self._statement("lock"), task.name)
+            session.run(self._statement("lock"), task.name)
             objects = Objects(session, task.name, PATTERN_VIEWS)
             views = [
                 View(objects.stable("patterns"), solutions, f"the solutions of {task.query}"),
                 View(objects.stable("matches"), matches, "each pattern that each target has", True),
             ]
             objects.claim(view.place for view in views)
-            if before != [task.table, *mined.sets]:  # A view cannot be given other columns.
-                self._drop_views(objects)
             session.run(self._statement("clear"), task.name)
             session.run(
                 self._statement("fill"),
@@ -114,7 +112,15 @@ class PatternSets:
                 list(mined.sets),
                 list(mined.sets.values()),
             )
-            session.run(join("\n", (view.statements for view in views)))
+            script = join("\n", (view.statements for view in views))
+            try:
+                with session.transaction():
+                    session.run(script)
+            except DatabaseError as error:
+                if error.code != OTHER_COLUMNS:
+                    raise
+                self._drop_views(objects)  # The sets or the key have changed.
+                session.run(script)
 
         patiently(session, work)
         return replace(mined, view=self.registry.view_name(task.name, "patterns"))

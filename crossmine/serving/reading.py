@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -14,13 +14,14 @@ from crossmine.serving.objects import Names
 from crossmine.serving.registry import Registry
 
 
-def scores(registry: Registry, model: str, keys: Sequence[object] | None) -> pd.DataFrame:
+def scores(registry: Registry, model: str, keys: object) -> pd.DataFrame:
     session, version = registry.session, registry.served(model)
     key, view = version.model.graph.key, Names(session.schema, model).stable("scores").sql
     types: dict[str, str] = dict(session.rows(registry.statement("columns"), view))
     query = sql("SELECT * FROM {}", view)
     if keys is not None:
-        rows = [given if isinstance(given, tuple) else (given,) for given in keys]
+        several = keys if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
+        rows = [given if isinstance(given, tuple) else (given,) for given in several]
         if any(len(row) != len(key) for row in rows):
             raise InputError(f"Each key must be a tuple of {', '.join(key)}.")
         arrays = (
