@@ -32,6 +32,12 @@ class FanOut:
     def _admit(self, path: Path, hop: Hop) -> Hop | None:
         if is_owned((*path, hop)) or (sharing := self._shared_by(path, hop)) <= SHARED:
             return hop
+        # Each row that shares a parent is a sibling of the others, so no probe is needed.
+        if path and hop.via and hop.link.undoes(hop.via[-1]) and sharing > 2 * self.limit:
+            self.skipped[(*path, hop)] = (
+                f"a fan-out of about {sharing:,.0f} shared rows for each row"
+            )
+            return None
         probed = min(PROBED_TARGETS, self.propagator.size)
         # The history of a parent that the target itself names is too valuable to skip.
         history = not path and len(hop.via) == 1 and self.graph.tables[hop.link.table].clock
