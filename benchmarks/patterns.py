@@ -53,7 +53,7 @@ def hiv(db: str) -> Table:
 def against_prefixspan(db: str) -> Table:
     yield "Least support", "Patterns", "CrossMine", "`prefixspan`", "Ratio"
     _sequences(db)
-    for least in (5_000, 2_000, 1_000, 300):
+    for least in (10_000, 5_000, 2_000, 1_000):
         task = PatternTask(name="p", table="visit", sequence=EVENTS, query=f"count(all) >= {least}")
         start = time.perf_counter()
         ours = {s.pattern: s.counts[0] for s in crossmine.mine(task, db).solutions}

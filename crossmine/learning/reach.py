@@ -10,6 +10,7 @@ from crossmine.schema.knowledge import FORBIDDEN
 from crossmine.schema.sources import IGNORED
 
 MAX_LOOKUPS = 40
+MAX_SHARED_LOOKUPS = 5  # On a path through a parent. Such paths multiply with the foreign keys too.
 
 
 class Reach:
@@ -32,10 +33,13 @@ class Reach:
         else:
             depth = 1 if active or not path else 0
         found: dict[Lookups, int] = {anchor[:i]: depth for i in range(len(anchor) + 1)}
-        queue = list(found)
+        queue, most = (
+            list(found),
+            MAX_LOOKUPS if is_owned(path) else MAX_SHARED_LOOKUPS + len(anchor),
+        )
         for via in queue:
             for link in self._onward(path, via) if found[via] else ():
-                if not link.many and (*via, link) not in found and len(found) < MAX_LOOKUPS:
+                if not link.many and (*via, link) not in found and len(found) <= most:
                     # Beyond the target's own lookups, only link tables are looked through.
                     passable = not path or self._is_link_table(link.table)
                     found[(*via, link)] = found[via] - 1 if passable else 0

@@ -20,6 +20,7 @@ from crossmine.schema.sources import Sources
 from crossmine.task import Learning
 
 MAX_NEIGHBOURS = 300  # Paths of one hop from the target.
+MAX_REPEATS = 20  # Of those, through a parent to a table that is in reach already.
 MAX_AHEAD = 30  # Paths of two.
 MAX_ONWARD = 8  # Paths out of another active relation.
 SHARED_NAME = 4  # Rows of the nearer table, for each of the named one.
@@ -100,7 +101,11 @@ class Space:
             for hop in hops
             if hop not in near and self._admit((), hop) and hop.link.table not in seen
         ]
-        entered = self._enter([((), hop) for hop in near + far], MAX_NEIGHBOURS)
+        # Ways through parents multiply with the foreign keys, so only some repeats are taken.
+        first = {hop.link.table: hop for hop in reversed(near)}
+        surplus = [hop for hop in near if hop.via and first[hop.link.table] != hop][MAX_REPEATS:]
+        self.skipped_paths |= {(hop,): "its table is reached in many other ways" for hop in surplus}
+        entered = self._enter([((), h) for h in near + far if h not in surplus], MAX_NEIGHBOURS)
         if self.reach.look_ahead:
             seen |= {hop.link.table for hop in far}
             shared = {hop.link.table for hop in near if hop.via}
