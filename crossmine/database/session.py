@@ -45,7 +45,9 @@ def named_database(db: Database) -> str | None:
     if db is not None and not isinstance(db, str):
         if not hasattr(db, "url"):
             raise InputError("`db` must be a connection string or a SQLAlchemy engine.")
-        return db.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        url = db.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        address, mark, query = url.partition("?")
+        return address + mark + query.replace("+", "%20")  # libpq takes no plus for a space.
     if named := db or os.environ.get("CROSSMINE_DB") or os.environ.get("DATABASE_URL"):
         return named
     return "" if any(map(os.environ.get, LIBPQ_VARIABLES)) else None
