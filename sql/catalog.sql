@@ -90,9 +90,10 @@ SELECT coalesce(pg_partition_root($1::oid)::oid, $1::oid),
         WHERE adrelid = $1::oid AND attgenerated <> '');
 
 -- name: layout
--- A table's columns, as CREATE TABLE takes them.
-SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', ' ORDER BY attnum)
-FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0;
+-- The names and types of the columns of the relation named $1.
+SELECT attname::text, format_type(atttypid, atttypmod)
+FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped
+ORDER BY attnum;
 
 -- name: shards
 -- Citus's distributed and reference tables. A view counts as a table of a group of its own, if it

@@ -89,11 +89,6 @@ SELECT format('GRANT SELECT ON %I.%I TO %s', kept ->> 0, name, coalesce(quote_id
 FROM {schema}.model, jsonb_array_elements(grants) kept LEFT JOIN pg_roles ON rolname = kept ->> 1
 WHERE name = $1 AND (rolname IS NOT NULL OR kept ->> 1 = '');
 
--- name: columns
-SELECT attname::text, format_type(atttypid, atttypmod)
-FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped
-ORDER BY attnum;
-
 -- name: start_run
 INSERT INTO {schema}.run (model, champion) VALUES ($1, $2) RETURNING id;
 

@@ -16,7 +16,7 @@ from typing import TypeVar
 
 import psycopg
 
-from crossmine.database.compose import Sql, literal, sql, statement
+from crossmine.database.compose import Sql, commas, literal, name, sql, statement
 from crossmine.database.session import Record, Session
 from crossmine.errors import DatabaseError
 
@@ -121,7 +121,8 @@ class Lanes:
     def share(self, table: Sql) -> None:
         """Copy one of the session's temp tables. Making it twice might give other rows."""
         if self._second:
-            columns = self.session.value(statement("catalog.layout"), table)
+            layout = self.session.rows(statement("catalog.layout"), table)
+            columns = commas(sql("{} {}", name(column), Sql(type)) for column, type in layout)
             rows = self.session.dump(sql("COPY {} TO STDOUT (FORMAT binary)", table))
             self.run(1, sql("CREATE TEMP TABLE {} ({}) ON COMMIT DROP", table, columns))
             self.later(lambda s: s.copy(sql("COPY {} FROM STDIN (FORMAT binary)", table), [rows]))

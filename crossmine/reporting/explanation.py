@@ -174,10 +174,9 @@ class Explainer:
 
     def _shown(self, query: Query, row: Row, of: Field) -> Sql:
         """A column as the table has it, unless the cut-off hid it from the rule."""
-        value = query.lookup(row, of.via).column(str(of.column))
-        if (
-            facts := query.lookup(row, of.via).table.columns[str(of.column)]
-        ).kind == "time" or facts.inputs:
+        owner, column = query.lookup(row, of.via), str(of.column)
+        value, facts = owner.column(column), owner.table.columns[column]
+        if facts.kind == "time" or facts.inputs:
             seen = query.value(row, Field(of.column, of.via))
             return sql("CASE WHEN {} IS NOT NULL THEN {} END", seen, value)
         return value

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from crossmine.database.compose import Sql, commas, literal, names, sql
+from crossmine.database.compose import Sql, commas, literal, names, sql, statement
 from crossmine.database.session import blaming
 from crossmine.errors import InputError
 from crossmine.serving.objects import Names
@@ -17,7 +17,7 @@ from crossmine.serving.registry import Registry
 def scores(registry: Registry, model: str, keys: object) -> pd.DataFrame:
     session, version = registry.session, registry.served(model)
     key, view = version.model.graph.key, Names(session.schema, model).stable("scores").sql
-    types: dict[str, str] = dict(session.rows(registry.statement("columns"), view))
+    types: dict[str, str] = dict(session.rows(statement("catalog.layout"), view))
     query = sql("SELECT * FROM {}", view)
     if keys is not None:
         several = keys if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]

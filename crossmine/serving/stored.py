@@ -57,7 +57,7 @@ def _live(places: Names) -> Sql:
 
 def _follow_key(objects: Objects, place: Place) -> None:
     """While the model was detached, the target's key may have been widened or changed."""
-    query = statement("registry.columns")
+    query = statement("catalog.layout")
     live: dict[str, str] = dict(objects.session.rows(query, objects.stable("scores").sql))
     kept: dict[str, str] = dict(objects.session.rows(query, place.sql))
     if [*live, "scored_at"] != list(kept):
