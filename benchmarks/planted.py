@@ -95,5 +95,5 @@ def create(conninfo: str, schema: str, shape: Shape, indexes: bool = True) -> Pl
     with psycopg.connect(conninfo, autocommit=True) as connection:
         connection.execute(";\n".join(statements).encode())
         connection.execute(b"VACUUM ANALYZE r0")
-    task = Task(schema, f"{schema}.r0", "label")
+    task = Task(schema, f"{schema}.r0", "label", model="rules")
     return Planted(task, tested, [(f"r{table}", join) for table, join in joins.items()])

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crossmine import mining, training
+from crossmine.commands import mining, training
+from crossmine.commands.retraining import job
+from crossmine.commands.retraining.job import Run
 from crossmine.database.session import Database, Session, named_database
 from crossmine.errors import InputError
 from crossmine.patterns.file import PatternTask
 from crossmine.reporting import explanation
 from crossmine.reporting.difference import Difference, between
-from crossmine.retraining import job
-from crossmine.retraining.job import Run
 from crossmine.rules.version import Version
 from crossmine.serving import drift as drifts
 from crossmine.serving import lifecycle, portable
@@ -25,8 +25,8 @@ from crossmine.task import ModelKind, Task, checked
 if TYPE_CHECKING:
     import pandas as pd
 
-    from crossmine.demonstration import Demo
-    from crossmine.evaluation import Evaluation
+    from crossmine.commands.demonstration import Demo
+    from crossmine.commands.evaluation import Evaluation
     from crossmine.loaders.load import Loaded
 
 __all__ = [
@@ -63,9 +63,10 @@ TaskSource = Task | str | Path
 
 def demo(db: Database = None) -> Demo:
     """Invent a bank, load it, and train, evaluate and serve a model of its loans."""
-    from crossmine import demonstration
+    from crossmine.commands import demonstration
 
-    return demonstration.run(db)
+    with Session(db) as session:
+        return demonstration.run(session)
 
 
 def load(
@@ -101,7 +102,7 @@ def load_frames(
 
 def init(table: str, label: str, db: Database = None, *, as_of: str | bool | None = None) -> str:
     """The text of a task file for a table, with comments on all that was found."""
-    from crossmine.drafting.draft import draft
+    from crossmine.commands.drafting.draft import draft
 
     with Session(db) as session:
         return draft(session, table, label, as_of)
@@ -118,7 +119,7 @@ def evaluate(
     task: TaskSource, db: Database = None, *, models: Sequence[ModelKind] = ()
 ) -> Evaluation:
     """Held-out figures for the task's model, or for `models` side by side. Stores nothing."""
-    from crossmine import evaluation
+    from crossmine.commands import evaluation
 
     task = Task.read(task)
     if any((kind == "regression") != (task.model == "regression") for kind in models):
@@ -246,9 +247,10 @@ def drop(name: str, db: Database = None, *, patterns: bool = False) -> None:
     """Remove a model, or with `patterns` a pattern set."""
     with Session(db) as session:
         registry = Registry(session)
-        PatternSets(registry).drop(name) if patterns else lifecycle.remove(
-            registry, name, forget=True
-        )
+        if patterns:
+            PatternSets(registry).drop(name)
+        else:
+            lifecycle.remove(registry, name, forget=True)
 
 
 def mine(task: PatternTask | str | Path, db: Database = None) -> Mined:

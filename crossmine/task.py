@@ -206,7 +206,7 @@ class Task(Section, frozen=True):
     table: str
     label: str
     as_of: str | bool | None = None
-    model: ModelKind = "rules"
+    model: ModelKind = "scorecard"
     where: str | None = None
     ignore: list[str] = field(default_factory=list)
     filters: dict[str, str] = field(default_factory=dict)
@@ -225,8 +225,11 @@ class Task(Section, frozen=True):
     evaluation: Evaluation = Evaluation()
     serving: Serving = field(default_factory=Serving)
     retraining: Retraining = Retraining()
+    loss: Literal["squared", "absolute"] = "squared"
 
     def __post_init__(self) -> None:
+        if self.loss != "squared" and self.model != "regression":
+            raise InputError('`loss` needs model = "regression"')
         if not 0 < len(self.name.encode()) <= MAX_NAME_BYTES:
             raise InputError(f"`name` must be 1 to {MAX_NAME_BYTES} bytes long")
         if self.as_of is True or self.as_of == "":

@@ -77,7 +77,7 @@ FROM pg_index i
 WHERE i.indrelid = ANY ($1::oid[]) AND i.indisvalid AND i.indpred IS NULL
   AND (SELECT amname FROM pg_am WHERE oid = (SELECT relam FROM pg_class WHERE oid = i.indexrelid))
       IN ('btree', 'hash')
-ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indkey::int2[];
+ORDER BY i.indisprimary DESC, i.indnkeyatts, 4;
 
 -- name: definition
 -- A relation's column names, and the parse trees of its query or of its generated columns.
@@ -113,3 +113,11 @@ SELECT DISTINCT ON (top) top,
             THEN citus_relation_size(oid) ELSE 0 END
 FROM beneath JOIN pg_dist_partition ON logicalrelid = oid
 ORDER BY top;
+
+-- name: type
+-- The WHERE clause makes PostgreSQL refuse aggregates and window functions, and the coalesce turns
+-- a domain into its base type.
+SELECT typname::text FROM pg_type
+WHERE oid = (
+    SELECT pg_typeof(coalesce((SELECT {expression} FROM {table} WHERE ({expression}) IS NULL LIMIT 0), NULL))
+);

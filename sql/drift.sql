@@ -1,7 +1,7 @@
 -- name: view
 -- Each rule's coverage and precision, and the spread of scores: at training, and now.
 WITH labels AS MATERIALIZED (
-    SELECT {key}, {label} AS prediction FROM {target}
+    SELECT * FROM {labels} targets
 ), holding AS MATERIALIZED (
     SELECT r.rule, count(*) / min(total.targets)::float8 AS coverage, avg({outcome}) AS "precision"
     FROM {reasons} r JOIN labels t ON {same}, (SELECT count(*) AS targets FROM labels) total

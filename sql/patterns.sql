@@ -57,8 +57,8 @@ SELECT DISTINCT target, pattern FROM crossmine_occurrence WHERE pattern BETWEEN 
 -- name: members
 -- The targets to search. `sets` has a bit for each set that one is in.
 CREATE TEMP TABLE crossmine_member ON COMMIT DROP AS
-SELECT (row_number() OVER ())::int AS id, {keys}, t.crossmine_sets AS sets
-FROM (SELECT {key}, {sets} AS crossmine_sets FROM {target} WHERE {where}) t
+SELECT (row_number() OVER ())::int - 1 AS id, *
+FROM {rows} t
 WHERE {only};
 
 -- name: extensions
@@ -68,7 +68,7 @@ FROM (
     SELECT pattern, symbol, sets, count(*) AS targets{element}
     FROM ({found}) found
     GROUP BY pattern, symbol, sets{element}
-    LIMIT {most}::int8 * (SELECT count(DISTINCT sets) FROM crossmine_member)
+    LIMIT {most}::int8 * (SELECT count(DISTINCT sets) FROM crossmine_searched)
 ) counted;
 
 -- name: listed

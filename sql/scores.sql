@@ -77,12 +77,13 @@ FROM {rules} AS r
 CROSS JOIN LATERAL unnest({holding}) AS holding (rule);
 
 -- name: explanations
--- Here {rules} has arrays: whether each rule holds, and each feature's value.
-SELECT {key}, c.rule, c.rule_class, c.rule_points, c.condition_number, c.condition_text,
-       r.actual_values[c.feature] AS actual_value, {version} AS version
+-- Here {rules} has arrays: whether each rule holds, its points, and each feature's value.
+SELECT {key}, c.rule, c.rule_class, r.rule_points[c.rule] AS rule_points,
+       c.condition_number, c.condition_text, r.actual_values[c.feature] AS actual_value,
+       {version} AS version
 FROM (
 {rules}
 ) AS r
 JOIN jsonb_to_recordset({conditions}::jsonb) AS c (
-    rule int, rule_class text, rule_points float8, condition_number int, condition_text text, feature int
+    rule int, rule_class text, condition_number int, condition_text text, feature int
 ) ON r.rule_holds[c.rule];

@@ -1,4 +1,4 @@
--- Choosing the targets whose IDs are propagated. {rows} has a row for each labelled target.
+-- Choosing the targets to learn from. {rows} has a row for each labelled target.
 
 -- name: classes
 -- The sum changes whenever a key or its label does.
@@ -8,20 +8,24 @@ GROUP BY 1 LIMIT {most};
 
 -- name: draw
 -- A uniform number that depends only on the key and the seed.
-(hashint8extended({key_hash}, {seed}) & 4294967295) / 4294967296::float8 AS draw
+(hashint8extended({key_hash}, {seed}) & 4294967295) / 4294967296::float8
 
 -- name: sample
--- Dividing by the class's rate keeps `draw` uniform, so every prefix of the IDs is a fair sample too.
+-- `turn` is under 1 for the targets that are searched. It is uniform in each stratum, so the IDs
+-- are in random order, and every run of them from the start is a fair sample too.
 CREATE TEMP TABLE crossmine_target ON COMMIT DROP AS
-SELECT (row_number() OVER (ORDER BY draw / {rate}, {key}))::int - 1 AS id, *, {class} AS class
-FROM {rows} r
-WHERE draw < {rate};
+SELECT (row_number() OVER (ORDER BY turn, {key}))::int - 1 AS id, *
+FROM (
+    SELECT *, draw / ({searched_rates})[stratum] AS turn
+    FROM (SELECT *, {stratum} AS stratum FROM {rows} r) stratified
+    WHERE draw < ({rates})[stratum]
+) drawn;
 
 -- name: describe
--- Folds and groups are returned as ranks: the learner needs to tell them apart, and no more.
-SELECT array_agg(class ORDER BY id), {numbers}, array_agg(part ORDER BY id)
-FROM (SELECT id, class, label, {part} AS part FROM crossmine_target) t;
+SELECT count(*) FILTER (WHERE turn < 1), {strata}, {labels}, {times}, {parts}
+FROM (SELECT turn, stratum, label, cutoff, {part} AS part FROM crossmine_target ORDER BY id) t;
 
 -- name: hashes
 SELECT string_agg(int8send(key_hash), '' ORDER BY id), string_agg(int8send(label_hash), '' ORDER BY id)
-FROM crossmine_target;
+FROM crossmine_target
+WHERE turn < 1;

@@ -1,5 +1,6 @@
 """A real PostgreSQL for the tests, and a fresh database on it for each."""
 
+import math
 import os
 import shutil
 import subprocess
@@ -102,6 +103,13 @@ def role(server, db):
     yield make
     for name in made:
         db.run(f"DROP OWNED BY {name} CASCADE", f"DROP ROLE {name}")
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Scorecards fit noise, for tests that need many bands and rules and have little to learn."""
+    monkeypatch.setattr("crossmine.learners.scorecard.selection.BEYOND_CHANCE", -math.inf)
+    monkeypatch.setattr("crossmine.learners.scorecard.selection.DOUBT", 1e9)
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ import pytest
 from psycopg.rows import dict_row
 
 import crossmine
+from crossmine.commands.workspace import prepare
 from crossmine.database import binaries
 from crossmine.database.session import Session
-from crossmine.learning.targets import Sampler
-from crossmine.learning.workspace import prepare
-from crossmine.rules.predicates import reaches
+from crossmine.features.subjects import fields
 from crossmine.schema.snapshot import snapshot
 from crossmine.schema.sources import resolve
+from crossmine.targets.sampler import Sampler
 from crossmine.task import Task
 
 COMMAND = [sys.executable, "-m", "crossmine"]
@@ -79,15 +79,17 @@ class Database:
         read = task(**settings)
         with Session(self.url) as session:
             sources = resolve(session, read)
-            with snapshot(session, sources) as lanes:
-                workspace = prepare(Sampler(lanes, sources, read), read.learning.max_targets)
+            with snapshot(session, sources) as workers:
+                sampler = Sampler(session, sources, read)
+                workspace = prepare(workers, sampler, read.learning.max_targets)
                 key = ", ".join(f"key_{i}" for i in range(len(sources.graph.key)))
                 query = f"SELECT {key} FROM crossmine_target ORDER BY id"
                 yield workspace, session.connection.execute(query).fetchall()
 
 
 def task(**settings):
-    defaults = {"name": "m", "table": "customer", "label": "label"}
+    """Of a rule list unless it says otherwise, as one rule is the easiest thing to assert on."""
+    defaults = {"name": "m", "table": "customer", "label": "label", "model": "rules"}
     return msgspec.convert(defaults | settings, Task)
 
 
@@ -104,10 +106,9 @@ def words(version):
 
 def columns(version):
     """The (table, column) pairs that a model's rules test."""
-    pairs = (
-        pair for f in version.model.features() for pair in f.fields(version.model.graph.target)
-    )
-    return {(reaches(table, field.via), field.column) for table, field in pairs}
+    model = version.model
+    read = (pair for f in model.features() for pair in fields(model.graph, f.parts()))
+    return {(table, field.column) for table, field in read}
 
 
 def shop(customers=400, first=1):

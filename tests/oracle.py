@@ -8,7 +8,18 @@ from decimal import Decimal
 
 from psycopg.sql import Identifier
 
-from crossmine.rules.predicates import Has, Test
+from crossmine.paths.path import Has, Test
+
+SUMMARIES = {
+    "Value": min,
+    "Lowest": min,
+    "Highest": max,
+    "Total": sum,
+    "Average": statistics.fmean,
+    "Share": statistics.fmean,
+    "Spread": statistics.pstdev,
+    "Distinct": lambda values: len(set(values)),
+}
 
 
 def foil_gain(p, n, total_p, total_n):
@@ -33,18 +44,27 @@ class Oracle:
         table, rows = self.graph.target, [target]
         for hop in feature.path:
             table, rows = hop.link.table, [r for row in rows for r in self.hop(row, hop, target)]
-        if feature.aggregate == "count":
+        kind = type(feature).__name__
+        if kind == "Count":
             return len(rows)
-        values = [self.value(table, row, feature.of, target) for row in rows]
-        if feature.aggregate == "latest":
+        of = getattr(feature, "test", None) or feature.field
+        values = [self.value(table, row, of, target) for row in rows]
+        if kind in ("Latest", "LatestIs"):
             ages = [self.age(row[self.graph.tables[table].clock], target) for row in rows]
             values = [value for value, age in zip(values, ages, strict=True) if age == min(ages)]
             return None if not values or None in values else max(values)
         known = [value for value in values if value is not None]
-        if feature.aggregate in ("sum", "distinct"):
-            return sum(known) if feature.aggregate == "sum" else len(set(known))
-        functions = {"avg": statistics.fmean, "spread": statistics.pstdev, "max": max}
-        return functions.get(feature.aggregate, min)(known) if known else None
+        return SUMMARIES[kind](known) if known or kind in ("Total", "Distinct") else None
+
+    def points(self, rule, key):
+        """What a rule adds to a target's points, or None if it does not hold."""
+        if not all(self.holds(predicate, key) for predicate in rule.predicates):
+            return None
+        if not (term := rule.term):
+            return rule.points
+        value = self.feature(term.feature, self.targets[key])
+        value = term.centre if value is None else sorted((term.low, value, term.high))[1]
+        return rule.points + term.slope * (value - term.centre)
 
     def hop(self, row, hop, target):
         start, table = self.lookup(row, hop.via, target), hop.link.table

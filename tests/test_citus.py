@@ -33,14 +33,6 @@ def outcome(db, **settings):
     return words(version), sorted(rows)
 
 
-@pytest.fixture
-def eager(monkeypatch):
-    """Keep the rules even if they are of no use, since there is little to learn here."""
-    monkeypatch.setattr(
-        "crossmine.learning.boosting.Boosting._choose", lambda self, trial, held, doubt: (8, 1.0)
-    )
-
-
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_shapes_for_citus_give_the_same_rules_and_scores(db, monkeypatch, eager, seed):
     settings, random = awkward(db, seed), Random(seed)

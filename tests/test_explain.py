@@ -10,6 +10,7 @@ from oracle import Oracle
 
 import crossmine
 from crossmine import InputError
+from crossmine.rules.english import English
 
 
 def test_rules_use_comments_and_name_the_moment(db):
@@ -46,7 +47,7 @@ def test_explain_shows_the_value_and_the_rows_that_satisfy_a_rule(db):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_explanations_give_the_values_that_physical_joins_do(db, seed):
+def test_explanations_give_the_values_that_physical_joins_do(db, eager, seed):
     settings = random_schema.create(db, seed)
     table, label = settings["table"], random_schema.quoted(settings["label"])
     db.run(f"UPDATE {table} SET {label} = (ctid::text::point)[1] > 25")
@@ -54,11 +55,11 @@ def test_explanations_give_the_values_that_physical_joins_do(db, seed):
     model, oracle = version.model, Oracle(db, version.model.graph)
     key = ", ".join(map(random_schema.quoted, model.graph.key))
     expected = {
-        (*k, number, place): oracle.feature(predicate.feature, target)
+        (*k, number, place): oracle.feature(condition.feature, target)
         for k, target in oracle.targets.items()
         for number, rule in enumerate(model.rules, 1)
         if all(oracle.holds(p, k) for p in rule.predicates)
-        for place, predicate in enumerate(rule.predicates, 1)
+        for place, condition in enumerate(English(model.graph).conditions(rule), 1)
     }
     rows = db.rows(
         f"SELECT {key}, rule, condition_number, actual_value FROM crossmine_explanations.m"

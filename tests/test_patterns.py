@@ -11,10 +11,10 @@ from harness import accuracy, words
 
 import crossmine
 from crossmine import InputError
-from crossmine.patterns import search
-from crossmine.rules import notation
-from crossmine.rules.predicates import Events, Field, Fragments
-from crossmine.schema import snapshot
+from crossmine.database import workers
+from crossmine.paths.path import Field
+from crossmine.patterns import notation, search
+from crossmine.patterns.language import Events, Fragments
 
 SEEDS = range(int(os.environ.get("CROSSMINE_TEST_SEEDS", 3)))
 TALK = """
@@ -170,7 +170,7 @@ def test_solutions_borders_and_matches_equal_brute_force(db, monkeypatch, kind, 
     random, ids = Random(seed), range(1, 19)
     if seed % 2:  # As for a large table.
         monkeypatch.setattr(search, "STAGE_TARGETS", 4)
-        monkeypatch.setattr(snapshot, "TWO_LANES_FROM", 0)
+        monkeypatch.setattr(workers, "HEAD", 3)
     db.run(
         "CREATE TABLE item (id int PRIMARY KEY, body text, day int); INSERT INTO item SELECT generate_series(1, 18), NULL, 50"
     )

@@ -12,8 +12,8 @@ from harness import COMMAND, Database, accuracy, cli, shop
 from msgspec.structs import replace
 
 import crossmine
+from crossmine.commands.retraining import verdict
 from crossmine.database import embedded
-from crossmine.retraining import verdict
 
 OBJECTS = """
     SELECT n.nspname::text, c.relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -208,7 +208,7 @@ def test_a_reload_during_training_is_not_seen_as_an_empty_table(night):
 
 # Retrains once for each number on stdin, in a child that is killed after that many statements.
 KILLER = """
-import logging, os, signal, sys, crossmine.api, crossmine.learning.metrics
+import logging, os, signal, sys, crossmine.api, crossmine.auditing.metrics
 
 class Killer(logging.Handler):
     def emit(self, record):

@@ -162,7 +162,7 @@ def test_an_exploding_path_is_skipped_and_named(db):
 
 
 def test_a_sample_too_big_for_its_temp_tables_is_shrunk(db, monkeypatch):
-    monkeypatch.setattr("crossmine.learning.propagation.MAX_ROWS", 3_000)
+    monkeypatch.setattr("crossmine.search.propagation.MAX_ROWS", 3_000)
     db.run(shop(3_000))
     assert db.train().counts.sampled < 1_000
     assert accuracy(db) > 0.99

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +20,24 @@ from crossmine.errors import CrossMineError, InputError
 @command(main)
 def demo(db: str | None) -> Output:
     """Invent a bank, load it, learn which loans go bad, and serve the scores."""
+    from crossmine.commands.demonstration import NOTICE, SCHEMA
+    from crossmine.database.session import without_password
+    from crossmine.reporting import console
+
     result = crossmine.demo(db)
-    return Output(result.summary(), result.show)
+    program = sys.argv[0] if Path(sys.argv[0]).name == "crossmine" else "crossmine"
+    named = ["--db", without_password(db)[0]] if db else []
+    psql = shlex.join([program, "db", "psql", *named])
+
+    def show() -> None:
+        console.say(f"{NOTICE}\nIts tables are in schema {SCHEMA}.\n")
+        console.version(result.version)
+        console.table([("loan_id", "prediction", "probability", "rules"), *result.rows])
+        console.say()
+        console.evaluation(result.evaluation)
+        console.say(f"\nTo query {result.version.view} yourself:\n  {psql}")
+
+    return Output(result.summary() | {"psql": psql}, show)
 
 
 @command(main)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from itertools import combinations
 
-from crossmine.rules.predicates import Element, Events, Fragments, Pattern, Source
+from crossmine.patterns.language import Element, Events, Fragments, Pattern, Source
 
 
 class Order:

@@ -1,6 +1,6 @@
 """The occurrences of one level's patterns, carried forward in temp tables as the learner's IDs are.
 
-The targets are divided into stages, which are searched one after another, and among the lanes.
+The targets are divided into stages, which are searched one after another.
 """
 
 from __future__ import annotations
@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from crossmine.database.arrays import Ints
 from crossmine.database.compose import Sql, array, commas, join, sql, statement
-from crossmine.database.lanes import Lanes
 from crossmine.database.session import Record
+from crossmine.database.workers import Workers
 from crossmine.errors import InputError
-from crossmine.rules import walks
-from crossmine.rules.predicates import Element, Source
-from crossmine.rules.walks import Start, Walk
+from crossmine.patterns import walks
+from crossmine.patterns.language import Element, Source
+from crossmine.patterns.walks import Start, Walk
 from crossmine.schema.graph import Graph
 
 MAX_OCCURRENCES = 60_000_000  # Of one level, in one stage. This bounds the temp space.
 FEWER = "Ask for more support or less length, or raise `max_candidates` under [search]."
-Ints = NDArray[np.int64]
 
 
 class Listed(NamedTuple):
@@ -39,10 +39,10 @@ class Occurrences:
     """Of the members of one stage. An element goes by its `symbol`, which is a 64-bit hash."""
 
     def __init__(
-        self, lanes: Lanes, graph: Graph, source: Source, stage: int, members: Sql
+        self, workers: Workers, graph: Graph, source: Source, stage: int, members: Sql
     ) -> None:
-        """`members` is a condition on the rows of `crossmine_member`."""
-        self.lanes, self.walk, self.both = lanes, Walk(source), range(len(lanes))
+        """`members` is a condition on the rows of `crossmine_searched`."""
+        self.workers, self.walk = workers, Walk(source)
         self.steps = sql("crossmine_steps_{}", stage)
         self.tables = [sql("crossmine_occurrences_{}_{}", stage, turn) for turn in range(2)]
         self._named = False
@@ -51,8 +51,7 @@ class Occurrences:
             terms = commas(self.walk.terms)
             self.symbol = sql("hash_array_extended(ARRAY[{}], s.symbol)", terms)
         self.members = sql("crossmine_member_{}", stage)
-        for lane in reversed(self.both):
-            self._fill(lane, graph, source, sql("{} AND id % {} = {}", members, len(lanes), lane))
+        self._fill(graph, source, members)
 
     def extensions(self, most: int, listed: Listed | None, elements: dict[int, Element]) -> Ints:
         """Those that occur, of all or of some: arrays of pattern, symbol, mix of sets and targets.
@@ -62,7 +61,7 @@ class Occurrences:
         walk = self.walk
         if not (walk.arity or self._named):
             query = sql("SELECT DISTINCT symbol, edge, label FROM {} LIMIT {}", self.steps, most)
-            named = self.lanes.rows(self.both, query, prepare=False)
+            named = self.workers.rows(query)
             elements |= {symbol: (edge, label) for symbol, edge, label in named}
             self._named = True
         element = sql(", ARRAY[s.edge, s.label, {}] AS element", commas(walk.terms))
@@ -80,9 +79,7 @@ class Occurrences:
             elements=sql("jsonb_object_agg(symbol, element)" if walk.arity else "NULL"),
             most=most,
         )
-        answers = self.lanes.rows(
-            self.both, query, *(listed.arrays() if listed else ()), prepare=False
-        )
+        answers = self.workers.rows(query, *(listed.arrays() if listed else ()))
         for *_, terms in answers:
             elements |= {int(s): _element(*element) for s, element in (terms or {}).items()}
         return columns(answers, 4)
@@ -100,14 +97,14 @@ class Occurrences:
             group=sql("GROUP BY 1, 2, 4, 5" if earliest else ""),
             most=MAX_OCCURRENCES + 1,
         )
-        check_size(self.lanes.total(query, *listed.arrays()), MAX_OCCURRENCES)
-        self.lanes.everywhere(sql("TRUNCATE {}; ANALYZE {} (pattern, target, at)", old, new))
+        check_size(self.workers.run(query, *listed.arrays()), MAX_OCCURRENCES)
+        self.workers.run(sql("TRUNCATE {}; ANALYZE {} (pattern, target, at)", old, new))
         self.tables.reverse()
 
     def count(self, wanted: NDArray[np.bool_]) -> Ints:
         """Arrays of pattern, mix of sets and targets."""
         query = statement("patterns.count", table=self.tables[0], distinct=self._distinct())
-        answers = self.lanes.rows(self.both, query, wanted.tobytes(), prepare=False)
+        answers = self.workers.rows(query, wanted.tobytes())
         return columns(answers, 3)
 
     def _extended(self, listed: Listed | None) -> Sql:
@@ -120,7 +117,7 @@ class Occurrences:
         """A target counts once. With gaps and no arguments it has one occurrence: the earliest."""
         return sql("" if self.walk.gaps and not self.walk.arity else "DISTINCT")
 
-    def _fill(self, lane: int, graph: Graph, source: Source, members: Sql) -> None:
+    def _fill(self, graph: Graph, source: Source, members: Sql) -> None:
         steps = walks.steps(source, lambda: Start.sample(graph, self.members))
         create = "CREATE TEMP TABLE {} {} ON COMMIT DROP AS {}"
         coded = sql(
@@ -135,7 +132,7 @@ class Occurrences:
                 create,
                 self.members,
                 sql(""),
-                sql("SELECT * FROM crossmine_member WHERE {}", members),
+                sql("SELECT * FROM crossmine_searched WHERE {}", members),
             ),
             sql("ANALYZE {}", self.members),
             sql(create, self.steps, sql(""), coded),
@@ -143,7 +140,7 @@ class Occurrences:
             sql(create, self.tables[1], columns, sql("TABLE {} LIMIT 0", self.tables[0])),
             sql("ANALYZE {} (symbol, sets, target, here, there), {}", self.steps, self.tables[0]),
         ]
-        self.lanes.run(lane, join(";\n", statements))
+        self.workers.run(join(";\n", statements))
 
 
 def check_size(occurrences: int, most: int) -> None:

@@ -9,19 +9,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from crossmine.database.arrays import Ints
 from crossmine.database.compose import array, sql, statement
-from crossmine.database.lanes import Lanes
+from crossmine.database.workers import Workers
 from crossmine.errors import InputError
+from crossmine.patterns.language import Element
 from crossmine.patterns.occurrences import (
     FEWER,
     MAX_OCCURRENCES,
-    Ints,
     Listed,
     Occurrences,
     check_size,
     columns,
 )
-from crossmine.rules.predicates import Element
 
 MAX_SYMBOLS = 63  # Each takes two characters of ASCII.
 ROW_BYTES = 50  # Without its string.
@@ -30,19 +30,20 @@ ROW_BYTES = 50  # Without its string.
 class Projections:
     """Takes over from some stages' `Occurrences`, once the symbols that matter are known."""
 
-    def __init__(self, lanes: Lanes, stages: Sequence[Occurrences], symbols: Ints) -> None:
-        self.lanes, self.alphabet = lanes, np.sort(symbols)
+    def __init__(self, workers: Workers, stages: Sequence[Occurrences], symbols: Ints) -> None:
+        self.workers, self.alphabet = workers, np.sort(symbols)
         self.tables = [sql("crossmine_projections_{}", turn) for turn in range(2)]
         create = (
             'CREATE TEMP TABLE {} (pattern int, sets int, rest text COLLATE "C") ON COMMIT DROP'
         )
         for table in self.tables:
-            lanes.everywhere(sql(create, table))
+            workers.run(sql(create, table))
         for stage in stages:
             query = statement("patterns.project", table=self.tables[0], steps=stage.steps)
-            lanes.everywhere(query, array(self.alphabet.tolist()))
-        lengths = sql("SELECT coalesce(avg(length(rest)), 0)::int FROM {}", self.tables[0])
-        (length,) = max(lanes.rows(range(len(lanes)), lengths, prepare=False))
+            workers.run(query, array(self.alphabet.tolist()))
+        sizes = sql("SELECT count(*), coalesce(sum(length(rest)), 0) FROM {}", self.tables[0])
+        rows, characters = np.sum(workers.rows(sizes), axis=0).tolist()
+        length = characters // max(1, rows)
         self.most = MAX_OCCURRENCES * ROW_BYTES // (ROW_BYTES + length // 2)
 
     def extensions(self, most: int, listed: Listed | None, elements: dict[int, Element]) -> Ints:
@@ -51,7 +52,7 @@ class Projections:
         pairs = statement("patterns.listed")
         query = statement("patterns.projected_extensions", table=self.tables[0], listed=pairs)
         given = Listed(listed.patterns, listed.symbols, self._places(listed)).arrays()
-        return columns(self.lanes.rows(range(len(self.lanes)), query, *given, prepare=False), 4)
+        return columns(self.workers.rows(query, *given), 4)
 
     def carry(self, listed: Listed) -> None:
         (old, new), pairs = self.tables, statement("patterns.listed")
@@ -59,8 +60,8 @@ class Projections:
             "patterns.projected_carry", old=old, new=new, listed=pairs, most=self.most + 1
         )
         given = Listed(listed.patterns, self._places(listed), listed.numbers).arrays()
-        check_size(self.lanes.total(query, *given), self.most)
-        self.lanes.everywhere(sql("TRUNCATE {}", old))
+        check_size(self.workers.run(query, *given), self.most)
+        self.workers.run(sql("TRUNCATE {}", old))
         self.tables.reverse()
 
     def _places(self, listed: Listed) -> Ints:

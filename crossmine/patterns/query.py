@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossmine.errors import InputError
+from crossmine.patterns import notation
 from crossmine.patterns.generality import Order
-from crossmine.rules import notation
-from crossmine.rules.predicates import Pattern, Source
+from crossmine.patterns.language import Pattern, Source
 
 Flags = NDArray[np.bool_]
 Numbers = NDArray[np.float64]

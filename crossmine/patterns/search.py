@@ -11,19 +11,20 @@ from itertools import count
 
 import numpy as np
 
-from crossmine.database.compose import Sql, commas, join, name, names, sql, statement
-from crossmine.database.lanes import Lanes
+from crossmine.database.arrays import Ints
+from crossmine.database.compose import Sql, join, sql, statement
 from crossmine.database.session import blaming
+from crossmine.database.workers import Workers
 from crossmine.errors import InputError
-from crossmine.patterns.occurrences import FEWER, Ints, Listed, Occurrences
+from crossmine.patterns.language import Element, Pattern
+from crossmine.patterns.occurrences import FEWER, Listed, Occurrences
 from crossmine.patterns.projections import MAX_SYMBOLS, Projections
 from crossmine.patterns.query import Facts, Flags, Numbers, PatternQuery
-from crossmine.rules.predicates import Element, Pattern
-from crossmine.rules.query import Row, among
 from crossmine.schema.graph import Graph
+from crossmine.targets.rows import TargetRows
 from crossmine.task import Search
 
-MAX_SETS = 30
+MAX_SETS = 30  # Each is a bit of an int.
 MAX_ELEMENTS = 10_000_000  # In all the patterns looked at. This bounds the client's memory.
 # A stage's joins then fit in memory, and a pattern that cannot emerge is found out in an early one.
 STAGE_TARGETS, MAX_STAGES = 4_000, 8
@@ -55,7 +56,7 @@ class Level:
 
 
 def find(
-    lanes: Lanes,
+    workers: Workers,
     graph: Graph,
     query: PatternQuery,
     settings: Search,
@@ -66,31 +67,26 @@ def find(
     """`sets` and `where` are conditions on the target's row. The query's own sets come first."""
     if len(sets) > MAX_SETS:
         raise InputError(f"There are {len(sets)} sets, and the limit is {MAX_SETS}.")
-    table, key = graph.tables[graph.target], graph.key
+    targets = TargetRows(graph)
     bits = (sql("CASE WHEN {} THEN {} ELSE 0 END", s, 1 << i) for i, s in enumerate(sets))
     members = statement(
         "patterns.members",
-        keys=commas(sql("{} AS key_{}", name("t", column), i) for i, column in enumerate(key)),
-        key=names(key),
-        sets=join(" + ", bits) or sql("0"),
-        target=name(table.schema, table.name),
-        where=where,
-        only=among(graph, Row(table, "t"), sample) if sample else sql("true"),
+        rows=targets.select(where, sets=join(" + ", bits) or sql("0")),
+        only=targets.among(sample)(targets.copied_key("t")) if sample else sql("true"),
     )
-    with lanes.savepoint(rollback=True):
+    with workers.savepoint(rollback=True):
         with blaming("[sets]"):
-            lanes.session.run(members)
-        lanes.share(sql("crossmine_member"))
-        lanes.everywhere(sql("ANALYZE crossmine_member"))
-        lanes.configure(default_statistics_target="10")
-        return Searcher(lanes, graph, query, settings, len(sets)).run()
+            count = workers.session.run(members)
+        workers.configure(default_statistics_target="10")  # Analysing must stay quick.
+        workers.deal(sql("crossmine_searched"), sql("crossmine_member"), count)
+        return Searcher(workers, graph, query, settings, len(sets)).run()
 
 
 class Searcher:
     def __init__(
-        self, lanes: Lanes, graph: Graph, query: PatternQuery, settings: Search, sets: int
+        self, workers: Workers, graph: Graph, query: PatternQuery, settings: Search, sets: int
     ):
-        self.lanes, self.query, self.settings, self.sets = lanes, query, settings, sets
+        self.workers, self.query, self.settings, self.sets = workers, query, settings, sets
         self.sizes = self._sizes(sql("true"))
         self.longest = float(settings.max_length or np.inf)
         self.candidates = self.total_length = 0
@@ -110,7 +106,7 @@ class Searcher:
         def stages(members: Sql) -> Iterator[tuple[Occurrences, Numbers]]:
             for part in self._parts(members):
                 yield (
-                    Occurrences(lanes, graph, query.source, next(numbers), part),
+                    Occurrences(workers, graph, query.source, next(numbers), part),
                     self._sizes(part),
                 )
 
@@ -120,7 +116,7 @@ class Searcher:
         self.elements: dict[int, Element] = {}
 
     def run(self) -> Result:
-        self.lanes.configure(**SETTINGS)
+        self.workers.configure(**SETTINGS)
         none = np.zeros(1, np.int64)
         level = Level([()], none, none, self.sizes[None], self.sizes[None])
         solutions: dict[Pattern, list[int]] = {}
@@ -137,7 +133,7 @@ class Searcher:
                 break
             if wanted and len(level.patterns[0]) == 1 and leads.sum() <= MAX_SYMBOLS:
                 stages = [stage for stage in self.first if isinstance(stage, Occurrences)]
-                self.first = [Projections(self.lanes, stages, level.symbols[leads])]
+                self.first = [Projections(self.workers, stages, level.symbols[leads])]
             for occurrences in self.first:
                 occurrences.carry(level.listed(leads))
         return Result(solutions, self.sizes.astype(int).tolist(), self.candidates)
@@ -151,11 +147,11 @@ class Searcher:
         return None
 
     def _parts(self, members: Sql) -> list[Sql]:
-        targets = self.lanes.session.value(
+        targets = self.workers.session.value(
             sql("SELECT count(*) FROM crossmine_member WHERE {}", members)
         )
         parts = min(MAX_STAGES, math.ceil(targets / STAGE_TARGETS))
-        return [sql("{} AND id / 2 % {} = {}", members, parts, part) for part in range(parts)]
+        return [sql("{} AND id % {} = {}", members, parts, part) for part in range(parts)]
 
     def _worth_extending(self, level: Level, leads: Flags) -> tuple[Flags, Listed | None]:
         """With gaps, an extension is no use unless it may lead on without any one of its events."""
@@ -243,5 +239,5 @@ class Searcher:
 
     def _sizes(self, members: Sql) -> Numbers:
         query = sql("SELECT sets, count(*) FROM crossmine_member WHERE {} GROUP BY 1", members)
-        mixes, targets = np.array(self.lanes.session.rows(query), np.int64).reshape(-1, 2).T
+        mixes, targets = np.array(self.workers.session.rows(query), np.int64).reshape(-1, 2).T
         return self._tally(0 * mixes, mixes, targets, 1)[0]  # type: ignore[no-any-return]

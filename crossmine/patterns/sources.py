@@ -3,27 +3,17 @@
 from __future__ import annotations
 
 from crossmine.errors import InputError
-from crossmine.rules.predicates import (
-    Events,
-    Field,
-    Fragments,
-    Hop,
-    Lookups,
-    Path,
-    Source,
-    Text,
-    reaches,
-)
-from crossmine.rules.query import clock_of
-from crossmine.schema import label, times
+from crossmine.paths.path import Field, Hop, Lookups, Path, clock_of, reaches
+from crossmine.patterns.language import Events, Fragments, Source, Text
+from crossmine.schema import times
 from crossmine.schema.catalog import one_of, suggestion
-from crossmine.schema.graph import Link
-from crossmine.schema.knowledge import FORBIDDEN
-from crossmine.schema.sources import IGNORED, Sources
+from crossmine.schema.graph import Link, Skip
+from crossmine.schema.sources import Sources
 from crossmine.task import Mining, Network, Sequence
 
-MAX_LINKS = 3  # From the target to its events or nodes.
-HIDDEN = (label.REASON, IGNORED, FORBIDDEN, times.REWRITTEN, "no SELECT privilege")
+MAX_LINKS = 3  # From the target to its events or nodes. Longer ways are seldom unique.
+# Keys and identifiers make no predicates, but they may well name or order events.
+ALLOWED = (Skip.KEY, Skip.IDENTIFIER, Skip.UNSUPPORTED, Skip.HOLDS_OUT)
 
 
 def locate(sources: Sources, mining: Mining) -> Source:
@@ -131,8 +121,9 @@ def _field(
         )
     owner = graph.tables[reaches(table, field.via)]
     column = owner.columns[str(field.column)]
-    if column.skipped in HIDDEN and not (ordering and field.column == owner.clock):
-        raise InputError(f"{setting}: {spelled} cannot be used: {column.skipped}.")
+    orders_by_clock = ordering and field.column == owner.clock
+    if column.skipped and column.skipped not in ALLOWED and not orders_by_clock:
+        raise InputError(f"{setting}: {spelled} cannot be used: {column.skipped.reason}.")
     read = [str(field.column), *column.inputs] if ordering else [str(field.column)]
     dates = [c for c in read if owner.columns[c].kind == "time" or c == owner.until]
     if dates and not ordering:

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from crossmine.learning.metrics import Curve
+from crossmine.auditing.metrics import Curve
 from crossmine.reporting.console import printable
 from crossmine.serving.drift import Drift
 

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING
 import click
 import numpy as np
 
-from crossmine.rules.english import English
-from crossmine.rules.model import Model, Rule, decide
+from crossmine.rules.english import English, points
+from crossmine.rules.model import Model, decide
+from crossmine.rules.rule import Rule
 
 if TYPE_CHECKING:
-    from crossmine.evaluation import Evaluation, Result
+    from crossmine.commands.evaluation import Evaluation, Result
     from crossmine.loaders.load import Loaded
     from crossmine.rules.version import Notes, Version
 
@@ -24,6 +25,7 @@ CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 TITLES = {"auc": "ROC AUC", "rmse": "RMSE", "mae": "mean absolute error", "brier": "Brier score"}
 KINDS = {"rules": "a rule list", "scorecard": "a scorecard", "regression": "a regression"}
 MAX_CONFUSION = 12  # Classes, for a matrix that fits on a screen.
+LISTED_CLASSES = 8  # The likeliest, on one line.
 
 
 def printable(text: str) -> str:
@@ -47,7 +49,10 @@ def table(rows: Sequence[Sequence[object]]) -> None:
 
 def version(shown: Version) -> None:
     model, counts = shown.model, shown.counts
-    sample = f" (a sample of {counts.sampled:,})" if counts.sampled < counts.labelled else ""
+    sample = ""
+    if counts.sampled < counts.labelled:
+        fitted = max(counts.sampled, counts.fitted)
+        sample = f" ({counts.sampled:,} were searched, and {fitted:,} fitted)"
     say(
         f"{shown.task.name}, version {shown.version}: {KINDS[model.kind]} for {shown.task.label}",
         bold=True,
@@ -78,19 +83,41 @@ def version(shown: Version) -> None:
 
 def rules(model: Model) -> None:
     say(how_to_read(model))
-    if model.rules and model.classes:
-        say("Coverage and precision are of all training rows.")
+    if model.kind == "rules":
+        _rule_list(model)
+    else:
+        _scorecard(model)
+    say(base(model))
+
+
+def _rule_list(model: Model) -> None:
     english = English(model.graph)
+    if model.rules:
+        say("Coverage and precision are of all training rows.")
     for number, rule in enumerate(model.rules, 1):
-        hit = f"precision {rule.precision:.1%} for {rule.label}"
-        hit = hit if model.classes else f"mean label {rule.precision:.3g}"
-        figures = f"(coverage {rule.coverage:.1%}, {hit})"
-        say(f"{number:>4}. {outcome(model, english, rule)}  {figures}", bold=True)
-        for place, predicate in enumerate(rule.predicates):
-            wrapped(english.predicate(predicate), "       and " if place else "        if ")
+        figures = f"(coverage {rule.coverage:.1%}, precision {rule.precision:.1%} for {rule.label})"
+        say(f"{number:>4}. {outcome(model, rule)}  {figures}", bold=True)
+        for place, premise in enumerate(english.premises(rule)):
+            wrapped(premise, "       and " if place else "        if ")
         if undated := model.undated(rule):
             say(f"           (rests on undated {', '.join(undated)})", colour="yellow")
-    say(base(model))
+
+
+def _scorecard(model: Model) -> None:
+    """A line for each rule, and two for each feature: its name, and then its numbered bands."""
+    english, label = English(model.graph), None
+    for entry in model.entries():
+        number, first = next(iter(entry.items()))
+        if len(model.classes) > 2 and first.label != label:
+            say(f"For {(label := first.label)}:", bold=True)
+        undated = model.undated(first)
+        note = f" (rests on undated {', '.join(undated)})" if undated else ""
+        if first.band:
+            wrapped(english.feature(first.features()[0]) + note, "  ")
+            cells = (f"{number}. {english.band(band)}" for number, band in entry.items())
+            wrapped("   ".join(cells), "      ")
+        else:
+            wrapped(f"{english.rule(first)}{note}", f"  {number}. {points(first.points)} if ")
 
 
 def how_to_read(model: Model) -> str:
@@ -101,8 +128,13 @@ def how_to_read(model: Model) -> str:
         return (
             "The first rule that holds decides, and its probability is of the rows that reach it."
         )
-    total = "log-odds of their class" if model.classes else "prediction"
-    return f"The points of the rules that hold add up to the {total}."
+    total = "the prediction"
+    if model.classes:
+        total = f"the log-odds of {model.classes[1] if len(model.classes) == 2 else 'each class'}"
+    sentence = f"The points of the bands and rules that hold add up to {total}."
+    if any(rule.band and rule.term for rule in model.rules):
+        sentence += " Where a band has two, they run evenly from its start to its end."
+    return sentence
 
 
 def by_types(model: Model) -> list[str]:
@@ -113,13 +145,11 @@ def by_types(model: Model) -> list[str]:
     return lines if set(groups) != {"untyped"} else []
 
 
-def outcome(model: Model, english: English, rule: Rule) -> str:
+def outcome(model: Model, rule: Rule) -> str:
     """What follows when a rule holds."""
-    if not model.classes:
-        constant = [f"{rule.points:+.3g}"] * (abs(rule.points) > 1e-9 * abs(model.base[0]) + 1e-12)
-        return " ".join([*constant, english.term(rule.term)] if rule.term else constant)
-    if model.kind == "scorecard":
-        return f"{rule.points:+.2f} for {rule.label}"
+    if model.kind != "rules":
+        speaks_for = f" for {rule.label}" if model.classes else ""
+        return points(rule.points) + speaks_for
     predicted = int(decide(np.array(rule.probabilities), model.costs))
     return f"{model.classes[predicted]}, with probability {rule.probabilities[predicted]:.2f}"
 
@@ -127,11 +157,13 @@ def outcome(model: Model, english: English, rule: Rule) -> str:
 def base(model: Model) -> str:
     pairs = list(zip(model.classes, model.base, strict=False))
     if model.kind == "rules":
-        likeliest = sorted(pairs, key=lambda pair: -pair[1])[:8]
+        likeliest = sorted(pairs, key=lambda pair: -pair[1])[:LISTED_CLASSES]
         return "Otherwise: " + ", ".join(f"{c} {p:.2f}" for c, p in likeliest)
+    if not model.classes:
+        floor = "" if model.floor is None else f". No prediction is below {model.floor:g}."
+        return f"Base points: {points(model.base[0])}{floor}"
     shown = pairs[1:] if len(pairs) == 2 else pairs
-    points = ", ".join(f"{p:+.2f} for {c}" for c, p in shown) or f"{model.base[0]:.4g}"
-    return f"Base points: {points}"
+    return "Base points: " + ", ".join(f"{p:+.2f} for {c}" for c, p in shown)
 
 
 def notes(shown: Notes) -> None:

@@ -10,18 +10,20 @@ from typing import Any
 from msgspec import Struct
 
 from crossmine.database.compose import Sql, all_of, commas, literal, sql
-from crossmine.database.session import Session, blaming
+from crossmine.database.session import Record, Session, blaming
 from crossmine.errors import InputError
+from crossmine.features.feature import Feature
+from crossmine.paths.path import Field, Path, clock_of
+from crossmine.paths.query import Query, Row
 from crossmine.rules.english import English
-from crossmine.rules.predicates import Feature, Field, Match, Predicate, Test, narrowed
-from crossmine.rules.query import Query, Row, Scope, clock_of
 from crossmine.rules.version import Version
-from crossmine.serving import score_view
+from crossmine.scoring import score_view
+from crossmine.scoring.indexes import Indexes
+from crossmine.scoring.rule_view import RuleView
 from crossmine.serving.bind import bind
-from crossmine.serving.indexes import Indexes
-from crossmine.serving.rule_view import RuleView
+from crossmine.targets.rows import TargetRows
 
-SHOWN_ROWS = 5
+SHOWN_ROWS = 5  # For each condition, so that a target fits on a screen.
 
 
 class Evidence(Struct, frozen=True):
@@ -94,15 +96,11 @@ class Explainer:
             if not (score := self.session.value(query)):
                 raise InputError(f"{self.version.task.table} has no row with {named}.")
         evidence = RuleView(model, self.indexes, self._only).evidence()
-        found = self.session.rows(
-            sql(
-                "SELECT rule, condition_text, actual_value FROM ({}) e"
-                " ORDER BY rule, condition_number",
-                score_view.explanations(model, evidence, number),
-            )
-        )
+        explained = score_view.explanations(model, evidence, number)
+        select = "SELECT rule, rule_points, actual_value FROM ({}) e ORDER BY 1, condition_number"
+        found = self.session.rows(sql(select, explained))
         reasons = [
-            self._reason(rule, [row[1:] for row in rows], rule in score["rules"])
+            self._reason(rule, list(rows), counts=rule in score["rules"])
             for rule, rows in groupby(found, key=lambda row: row[0])
         ]
         base = dict(zip(model.classes or [""], model.base, strict=True))
@@ -119,34 +117,30 @@ class Explainer:
     def _only(self, target: Row) -> Sql:
         return all_of(target.same(column, literal(value)) for column, value in self.key.items())
 
-    def _reason(self, number: int, found: list[tuple[Any, ...]], counts: bool) -> Reason:
+    def _reason(self, number: int, found: list[Record], counts: bool) -> Reason:
+        """`found` has the rule's number, its points and a value, for each of its conditions."""
         rule, english = self.model.rules[number - 1], English(self.graph)
-        points = None if self.model.kind == "rules" else rule.points
-        if term := rule.term:
-            value = term.centre if found[-1][1] is None else found[-1][1]
-            points = rule.points + term.slope * (min(max(value, term.low), term.high) - term.centre)
-        witnesses = [*map(_witnesses, rule.predicates), *rule.features()[len(rule.predicates) :]]
-        conditions = [
-            Condition(text, english.feature(feature), value, self.evidence(rows))
-            for (text, value), feature, rows in zip(found, rule.features(), witnesses, strict=True)
-        ]
-        return Reason(number, rule.label, points, counts, conditions)
+        conditions = []
+        for condition, (*_, value) in zip(english.conditions(rule), found, strict=True):
+            text, feature, predicate = condition
+            path, field = feature.evidence()
+            if predicate and not predicate.negated and feature.path:
+                path = feature.witnesses(predicate.op, predicate.value)
+            evidence = self.evidence(feature, path, field)
+            conditions.append(Condition(text, english.feature(feature), value, evidence))
+        return Reason(number, rule.label, found[0][1], counts, conditions)
 
-    def _evidence(self, feature: Feature) -> Evidence | None:
+    def _evidence(self, feature: Feature, path: Path, of: Field | None) -> Evidence | None:
         """The rows that a feature sums up or looks up. The target's own row needs no showing."""
-        scope, row = Scope.of_target(self.graph)
-        query, target, of, path = Query(scope), row, feature.field, feature.path
+        scope, target = TargetRows(self.graph).start()
+        query = Query(scope)
         query.where.append(only := self._only(target))
         self.indexes.cluster.from_some_targets(scope, target, only)
-        if isinstance(feature.of, Match):  # The rows that were searched.
-            path, of = next(feature.of.source.parts())
         if path:
-            for hop in path:
-                row = query.hop(row, hop)
-            link = path[-1].link
-            fields = [c.field for c in path[-1].where if isinstance(c, Test)] + ([of] if of else [])
+            row, link = query.follow(target, path), path[-1].link
+            fields = [test.field for test in path[-1].tests] + ([of] if of else [])
         elif of and of.via:
-            row, link, fields = query.lookup(row, of.via), of.via[-1], [Field(of.column)]
+            row, link, fields = query.lookup(target, of.via), of.via[-1], [Field(of.column)]
             query.where.append(sql("{} IS NOT NULL", row.column(link.columns[0])))
         else:
             return None
@@ -158,15 +152,14 @@ class Explainer:
             if f.column
         }
         order = [query.value(row, clock)] if clock else []
-        if path and isinstance(feature.of, Field) and feature.aggregate in ("min", "max"):
-            form = "{}" if feature.aggregate == "min" else "{} DESC NULLS LAST"
-            order.insert(0, sql(form, query.value(row, feature.of)))
+        if path and of and (telling := feature.telling_first(query.value(row, of))):
+            order.insert(0, telling)
         select = sql(
             "SELECT count(*) OVER (), {} {} ORDER BY {} LIMIT {}",
             commas(sql("to_jsonb({})", value) for value in shown.values()),
             query.clauses(target.source),
             commas([*order, *(sql("{}", i + 2) for i in range(len(key)))]),
-            1 if feature.aggregate == "latest" else SHOWN_ROWS,
+            1 if feature.latest_only else SHOWN_ROWS,
         )
         found = self.session.rows(scope.placer.complete(select))
         rows = [dict(zip(shown, values, strict=True)) for _, *values in found]
@@ -177,18 +170,6 @@ class Explainer:
         owner, column = query.lookup(row, of.via), str(of.column)
         value, facts = owner.column(column), owner.table.columns[column]
         if facts.kind == "time" or facts.inputs:
-            seen = query.value(row, Field(of.column, of.via))
+            seen = query.value(row, of.plain)
             return sql("CASE WHEN {} IS NOT NULL THEN {} END", seen, value)
         return value
-
-
-def _witnesses(predicate: Predicate) -> Feature:
-    """The feature over just the rows that make a predicate true, where only some of them do."""
-    feature, of = predicate.feature, predicate.feature.of
-    if isinstance(of, Test) and feature.aggregate == "avg":
-        return Feature(narrowed(feature.path, of), "count")
-    some = (feature.aggregate, predicate.op) in (("max", ">="), ("min", "<"))
-    if some and isinstance(of, Field) and not predicate.negated:
-        test = Test(of, predicate.op, predicate.value)
-        return Feature(narrowed(feature.path, test), feature.aggregate, of)
-    return feature

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from crossmine.reporting.console import say, table, wrapped
 
 if TYPE_CHECKING:
+    from crossmine.commands.retraining.job import Run
     from crossmine.reporting.difference import Difference, Rule
     from crossmine.reporting.explanation import Condition, Explanation
-    from crossmine.retraining.job import Run
     from crossmine.serving.drift import Drift
     from crossmine.serving.registry import Listing
 

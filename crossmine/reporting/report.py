@@ -7,19 +7,19 @@ from datetime import UTC, datetime
 import jinja2
 from msgspec.structs import replace
 
-from crossmine import evaluation
+from crossmine.commands import evaluation
 from crossmine.database.compose import Sql
 from crossmine.errors import CrossMineError
 from crossmine.reporting import charts, console, join_graph
 from crossmine.reporting.importance import importance
 from crossmine.rules.english import English
-from crossmine.rules.model import Rule
+from crossmine.rules.rule import Rule
 from crossmine.rules.version import Version
+from crossmine.scoring.indexes import Indexes
+from crossmine.scoring.rule_view import RuleView
 from crossmine.serving import drift
 from crossmine.serving.bind import bind
-from crossmine.serving.indexes import Indexes
 from crossmine.serving.registry import Registry
-from crossmine.serving.rule_view import RuleView
 
 
 def write(registry: Registry, version: Version) -> str:
@@ -36,8 +36,11 @@ def write(registry: Registry, version: Version) -> str:
 
     rules = [
         row
-        | {"conditions": english.conditions(rule), "sql": query(rule)}
-        | {"outcome": console.outcome(model, english, rule)}
+        | {
+            "conditions": [condition.text for condition in english.conditions(rule)],
+            "sql": query(rule),
+        }
+        | {"outcome": console.outcome(model, rule)}
         for row, rule in zip(version.rules(), model.rules, strict=True)
     ]
     environment = jinja2.Environment(

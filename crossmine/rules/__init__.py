@@ -1,1 +1,1 @@
-"""Predicates, rules and models as plain data, with one SQL and one English rendering."""
+"""Rules, rule lists and scorecards as frozen data, and in words."""

@@ -2,39 +2,20 @@
 
 from __future__ import annotations
 
+from itertools import groupby
+
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
-from crossmine.rules.predicates import Events, Feature, Match, Predicate, reaches
-from crossmine.rules.subjects import meanings
+from crossmine.database.arrays import Floats, Ints
+from crossmine.features.feature import Feature
+from crossmine.features.subjects import fields, meanings
+from crossmine.rules.rule import Rule
 from crossmine.schema.graph import Graph
 from crossmine.task import ROLES, ModelKind
 
-
-class Term(Struct, frozen=True):
-    """`slope * (feature - centre)`, with the feature kept within the range seen in training."""
-
-    feature: Feature
-    slope: float
-    centre: float  # Also stands in for NULL.
-    low: float
-    high: float
-
-
-class Rule(Struct, frozen=True, omit_defaults=True):
-    predicates: tuple[Predicate, ...]
-    label: str | None  # The class that it speaks for. None in a regression.
-    coverage: float  # The share of training targets for which it holds.
-    precision: float  # The share of those that have its class; in a regression, their mean label.
-    probabilities: tuple[float, ...] = ()  # In a rule list: by class, when this rule decides.
-    points: float = 0.0  # Otherwise: what it adds to its class's log-odds, or to the prediction.
-    term: Term | None = None
-    # For each predicate, the share of training targets that it alone keeps out of the rule.
-    excluded: tuple[float, ...] = ()
-
-    def features(self) -> list[Feature]:
-        return [p.feature for p in self.predicates] + ([self.term.feature] if self.term else [])
+# Of all classes together, bands included. Each is a column of a view, which can have 1,600.
+MAX_RULES = 1_000
 
 
 class Model(Struct, frozen=True, omit_defaults=True):
@@ -44,12 +25,24 @@ class Model(Struct, frozen=True, omit_defaults=True):
     base: tuple[float, ...]  # With no rule holding: probabilities in a rule list, else points.
     rules: tuple[Rule, ...]
     costs: tuple[float, ...] = ()  # Of missing each class.
+    floor: float | None = None  # A regression predicts no less than this.
 
-    def reported(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    def reported(self, scores: Floats) -> Floats:
         """What the view reports: one of each target's probabilities, or a regression's number."""
-        if len(self.classes) <= 2:
-            return scores[:, 1] if self.classes else scores
+        if not self.classes:
+            return scores
+        if len(self.classes) == 2:
+            return scores[:, 1]
         return scores[np.arange(len(scores)), decide(scores, self.costs)]
+
+    def entries(self) -> list[dict[int, Rule]]:
+        """The rules by their numbers, as a reader takes them in: a feature's bands go together."""
+
+        def entry(numbered: tuple[int, Rule]) -> object:
+            number, rule = numbered
+            return (rule.label, rule.features()[0]) if rule.band else number
+
+        return [dict(rules) for _, rules in groupby(enumerate(self.rules, 1), entry)]
 
     def features(self) -> list[Feature]:
         return list(dict.fromkeys(feature for rule in self.rules for feature in rule.features()))
@@ -60,19 +53,14 @@ class Model(Struct, frozen=True, omit_defaults=True):
         own = {*graph.key, graph.as_of, graph.label} & set(graph.tables[graph.target].columns)
         found: set[tuple[str, str | None]] = {(graph.target, column) for column in own}
         links = [link for feature in features for link in feature.links()]
-        for link in links:
+        for link in links:  # It grows by the links to the rows that can hide these.
             table = graph.tables[link.table]
             links += [parent for parent in table.parents if parent not in links]
             found |= {(link.source, column) for column in link.source_columns}
             found |= {(link.table, column) for column in (*link.columns, table.clock, table.until)}
-        for table_name, field in (
-            pair for feature in features for pair in feature.fields(graph.target)
-        ):
-            found |= {(reaches(table_name, field.via), field.column), (graph.target, field.minus)}
-        for source in (f.of.source for f in features if isinstance(f.of, Match)):
-            if isinstance(source, Events):
-                table_name = source.path[-1].link.table
-                found |= {(reaches(table_name, f.via), f.column) for f in source.order}
+        for feature in features:
+            for owner, field in fields(graph, feature.reads()):
+                found |= {(owner, field.column), (graph.target, field.minus)}
         return {(table, column) for table, column in found if column is not None}
 
     def types(self, rule: Rule) -> list[str]:
@@ -86,6 +74,6 @@ class Model(Struct, frozen=True, omit_defaults=True):
         return sorted(t for t in tables if self.graph.as_of and not self.graph.tables[t].dated)
 
 
-def decide(probabilities: NDArray[np.float64], costs: tuple[float, ...]) -> NDArray[np.intp]:
+def decide(probabilities: Floats, costs: tuple[float, ...]) -> Ints:
     """For each row of probabilities, the place of the class that it would cost most to miss."""
     return np.asarray((probabilities * (costs or 1)).argmax(axis=-1))

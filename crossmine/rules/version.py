@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
+from crossmine.features.subjects import spelled
 from crossmine.rules.english import English
 from crossmine.rules.model import Model
-from crossmine.rules.subjects import spelled
 from crossmine.task import Task
 
 if TYPE_CHECKING:
@@ -34,11 +34,12 @@ class Cut(Struct, frozen=True):
 
 class Counts(Struct, frozen=True):
     labelled: int
-    sampled: int
+    sampled: int  # For the search.
     classes: dict[str, int]
     unsettled: int  # Left out because of the horizon.
     rows: dict[str, int]  # Reached from the sample, by path.
     checked: int  # Targets on which the view was compared with the learner.
+    fitted: int = 0  # Targets on which the points or probabilities were fitted, if that is known.
 
 
 class Notes(Struct, frozen=True):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from crossmine.database.compose import Sql, name, sql, statement
 from crossmine.database.session import Record, Session, blaming
 from crossmine.errors import InputError
-from crossmine.schema.graph import WHOLE_NUMBERS, Column
+from crossmine.schema.graph import WHOLE_NUMBERS, Column, Skip
 
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$")
 
@@ -175,8 +175,8 @@ def _add_column(
         entry.generated.add(column)
     if not readable:
         entry.unreadable.add(column)
-        found.skipped = "no SELECT privilege"
+        found.skipped = Skip.UNREADABLE
     elif not found.kind:
-        found.skipped = f"type {type} is not supported"
+        found.skipped = Skip.UNSUPPORTED
     elif identity or (type in (*WHOLE_NUMBERS, "numeric") and IDENTIFIER_NAME.search(column)):
-        found.skipped = "an identifier"
+        found.skipped = Skip.IDENTIFIER

@@ -5,6 +5,7 @@ A model stores its graph, so that its SQL can be written again without the catal
 
 from __future__ import annotations
 
+from enum import Enum
 from typing import Literal
 
 from msgspec import Struct, field
@@ -19,6 +20,45 @@ KINDS: dict[str, Kind] = {
     **dict.fromkeys((*NUMBERS, "money", "interval"), "number"),
     **dict.fromkeys((*TEXTS, "bool", "enum", "uuid"), "category"),
     **dict.fromkeys(TIMES, "time"),
+}
+
+
+class Skip(Enum):
+    """Why a column, or a whole table, is never tested. Models store these values."""
+
+    KEY = "key"
+    IDENTIFIER = "identifier"
+    UNSUPPORTED = "unsupported"
+    UNREADABLE = "unreadable"
+    IGNORED = "ignored"
+    FORBIDDEN = "forbidden"
+    HOLDS_OUT = "holds_out"
+    LABEL = "label"
+    PICKED_BY_LABEL = "picked_by_label"
+    REWRITTEN = "rewritten"
+    READS_FUTURE = "reads_future"
+    FREE_TEXT = "free_text"
+    UNIQUE = "unique"
+
+    @property
+    def reason(self) -> str:
+        return REASONS[self]
+
+
+REASONS = {
+    Skip.KEY: "a key",
+    Skip.IDENTIFIER: "an identifier",
+    Skip.UNSUPPORTED: "of a type that is not supported",
+    Skip.UNREADABLE: "no SELECT privilege",
+    Skip.IGNORED: "ignored by the task",
+    Skip.FORBIDDEN: "forbidden by the task",
+    Skip.HOLDS_OUT: "it says which rows are held out",
+    Skip.LABEL: "the label, or tied to it",
+    Skip.PICKED_BY_LABEL: "a view that picks its rows by the label",
+    Skip.REWRITTEN: "a date that is rewritten, or else `known_ahead`",
+    Skip.READS_FUTURE: "it reads a date that the cut-off cannot hide",
+    Skip.FREE_TEXT: "free text",
+    Skip.UNIQUE: "its values hardly repeat, like an identifier's",
 }
 
 
@@ -50,7 +90,7 @@ class Meaning(Struct, frozen=True, omit_defaults=True):
 class Column(Struct, omit_defaults=True):
     type: str  # The base type's name, or "enum".
     comment: str | None = None
-    skipped: str | None = None  # Why it is never a predicate.
+    skipped: Skip | None = None
     known_ahead: bool = False
     expression: str | None = None  # SQL from the task, for a column that the table does not have.
     inputs: tuple[str, ...] = ()  # The columns that a derived one is computed from.

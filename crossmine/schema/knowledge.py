@@ -3,101 +3,120 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from crossmine.database.compose import name, sql
-from crossmine.database.session import blaming
+from crossmine.database.session import Session, blaming
 from crossmine.errors import InputError
-from crossmine.schema import times
-from crossmine.schema.graph import NUMBERS, TIMES, Column, Graph, Table
-from crossmine.task import Hierarchy, Lookup
+from crossmine.schema.expressions import type_of
+from crossmine.schema.graph import NUMBERS, TIMES, Column, Graph, Skip, Table
+from crossmine.schema.label import LabelGuard
+from crossmine.schema.tables import Tables
+from crossmine.task import Hierarchy, Lookup, Task
 
-if TYPE_CHECKING:
-    from crossmine.schema.sources import Resolver
-
-FORBIDDEN = "forbidden by the task"
-MAX_MEMBERS = 100_000  # In one hierarchy, a value counting once for each level above it.
+# In one hierarchy, a value counting once for each level above it. A version stores them all.
+MAX_MEMBERS = 100_000
 Levels = dict[str, list[str | float]]
 
 
-def derive(resolver: Resolver) -> None:
+def derive(session: Session, tables: Tables, task: Task, guard: LabelGuard) -> None:
     """Add the columns that the task computes, each from the row of one table."""
-    for spelled, expression in resolver.task.knowledge.derived.items():
+    for spelled, expression in task.knowledge.derived.items():
         setting = f"[knowledge.derived] {spelled}"
-        entry, column = resolver.split(spelled, setting)
+        entry, column = tables.split(spelled, setting)
         if column in entry.columns or not 0 < len(column.encode()) <= 63:
             raise InputError(f"{setting}: write table.name, with a new name of up to 63 bytes.")
-        type = resolver.type_of(expression, setting, entry)
-        reads, nested = resolver.guard.derive(entry, column, expression)
-        if nested and resolver.task.as_of:
+        type = type_of(session, entry, expression, setting)
+        reads, has_subquery = guard.derive(entry, column, expression)
+        if has_subquery and task.as_of:
             raise InputError(
                 f"{setting}: a subquery would see rows from after the cut-off. Compute it from"
                 f" the row of {entry.qualified} alone."
             )
         inputs = tuple(sorted({read.column for read in reads if read.table == entry.root}))
-        entry.columns[column] = derived = Column(type, expression=expression, inputs=inputs)
-        if not derived.kind:
+        entry.columns[column] = Column(type, expression=expression, inputs=inputs)
+        if not entry.columns[column].kind:
             raise InputError(f"{setting}: type {type} is not supported. Cast it.")
 
 
-def annotate(resolver: Resolver) -> None:
-    knowledge = resolver.task.knowledge
-    for table in resolver.graph.tables.values():
-        _skip_untimely(resolver.graph, table)
-    for attribute, lists in (("role", knowledge.roles), ("group", knowledge.groups)):
-        said = [(spelled, label) for label, members in lists.items() for spelled in members]
-        if twice := [s for s, label in said if dict(said)[s] != label]:
-            raise InputError(f"[knowledge]: {twice[0]} cannot have more than one {attribute}.")
-        # What is said of a column overrides what is said of its table.
-        for spelled, label in sorted(said, key=lambda pair: not resolver.is_table(pair[0])):
-            for subject in _subjects(resolver, [spelled], label):
-                subject.meaning = replace(subject.meaning, **{attribute: label})
-    for subject in _subjects(resolver, knowledge.prefer, "prefer"):
+def annotate(session: Session, tables: Tables, task: Task, graph: Graph) -> None:
+    knowledge = task.knowledge
+    if graph.as_of:
+        _skip_untimely(graph)
+    _classify(tables, graph, "role", knowledge.roles)
+    _classify(tables, graph, "group", knowledge.groups)
+    for subject in _subjects(tables, graph, knowledge.prefer, "prefer"):
         subject.meaning = replace(subject.meaning, preferred=True)
-    for subject in _subjects(resolver, knowledge.forbid, "forbid"):
+    for subject in _subjects(tables, graph, knowledge.forbid, "forbid"):
         if isinstance(subject, Column) and not subject.skipped:
-            subject.skipped = FORBIDDEN
-    for direction, setting in ((1, "increasing"), (-1, "decreasing")):
-        for spelled in getattr(knowledge, setting):
-            column = resolver.column(spelled, f"[knowledge] {setting}")
-            if column.kind != "number" or column.meaning.direction == -direction:
-                raise InputError(f"[knowledge]: {spelled} must be a number, with one direction.")
-            column.meaning = replace(column.meaning, direction=direction)
+            subject.skipped = Skip.FORBIDDEN
+    _direct(tables, knowledge.increasing, "increasing", 1)
+    _direct(tables, knowledge.decreasing, "decreasing", -1)
     for hierarchy in knowledge.hierarchies:
-        _add_levels(resolver, hierarchy)
+        _add_levels(session, tables, hierarchy)
 
 
-def _subjects(resolver: Resolver, listed: Iterable[str], key: str) -> Iterator[Table | Column]:
+def _classify(tables: Tables, graph: Graph, attribute: str, lists: dict[str, list[str]]) -> None:
+    """Set the role, or the group, of each table and column that is listed under one."""
+    titles: dict[str, str] = {}
+    for title, members in lists.items():
+        for spelled in members:
+            if titles.setdefault(spelled, title) != title:
+                raise InputError(f"[knowledge]: {spelled} cannot have more than one {attribute}.")
+    # Tables come first, so that what is said of a column overrides what is said of its table.
+    for spelled in sorted(titles, key=tables.is_table, reverse=True):
+        for subject in _subjects(tables, graph, [spelled], titles[spelled]):
+            subject.meaning = replace(subject.meaning, **{attribute: titles[spelled]})
+
+
+def _direct(tables: Tables, listed: list[str], setting: str, direction: int) -> None:
     for spelled in listed:
-        if resolver.is_table(spelled):
-            table = resolver.graph.tables[resolver.names[resolver.table(spelled, key)]]
+        column = tables.column(spelled, f"[knowledge] {setting}")
+        if column.kind != "number" or column.meaning.direction == -direction:
+            raise InputError(f"[knowledge]: {spelled} must be a number, with one direction.")
+        column.meaning = replace(column.meaning, direction=direction)
+
+
+def _subjects(
+    tables: Tables, graph: Graph, listed: Iterable[str], setting: str
+) -> Iterator[Table | Column]:
+    for spelled in listed:
+        if tables.is_table(spelled):
+            table = graph.tables[tables.name(spelled, setting)]
             yield table
             yield from table.columns.values()
         else:
-            yield resolver.column(spelled, f"[knowledge] {key}")
+            yield tables.column(spelled, f"[knowledge] {setting}")
 
 
-def _skip_untimely(graph: Graph, table: Table) -> None:
-    """A derived column is unknown until the dates that it reads have passed. Some never tell."""
-    for column in table.columns.values() if graph.as_of else ():
-        for date in (table.columns[c] for c in column.inputs if table.columns[c].type in TIMES):
-            if date.skipped == times.REWRITTEN or graph.cutoff_type not in TIMES:
-                column.skipped = "it reads a date that the cut-off cannot hide"
+def _skip_untimely(graph: Graph) -> None:
+    """A derived column is unknown until the dates that it reads have passed.
+
+    That cannot be told of a date that is rewritten, nor when the cut-off is a number.
+    """
+    for table in graph.tables.values():
+        for column in table.columns.values():
+            inputs = (table.columns[read] for read in column.inputs)
+            for date in (facts for facts in inputs if facts.type in TIMES):
+                if date.skipped == Skip.REWRITTEN or graph.cutoff_type not in TIMES:
+                    column.skipped = Skip.READS_FUTURE
 
 
-def _add_levels(resolver: Resolver, hierarchy: Hierarchy) -> None:
+def _add_levels(session: Session, tables: Tables, hierarchy: Hierarchy) -> None:
     setting = f"[[knowledge.hierarchies]] {hierarchy.column}"
-    column = resolver.column(hierarchy.column, setting)
+    column = tables.column(hierarchy.column, setting)
     if column.skipped or not (column.kind == "category" or column.type in NUMBERS):
-        why = column.skipped or f"of type {column.type}"
+        why = column.skipped.reason if column.skipped else f"of type {column.type}"
         raise InputError(f"{setting}: rules do not test this column's values, as it is {why}.")
-    levels = _look_up(resolver, hierarchy.lookup, setting) if hierarchy.lookup else hierarchy.levels
+    levels = hierarchy.levels
+    if hierarchy.lookup:
+        levels = _look_up(session, tables, hierarchy.lookup, setting)
     members = 0
     for level in levels:
         below = _below(levels, level, setting)
-        if (members := members + len(below)) > MAX_MEMBERS:
+        members += len(below)
+        if members > MAX_MEMBERS:
             raise InputError(f"{setting}: its levels have over {MAX_MEMBERS:,} members in all.")
         # A row may hold the name of a level too, as a product may be filed under "drinks".
         column.levels[level] = tuple(sorted(set(_typed([level, *below], column))))
@@ -127,8 +146,8 @@ def _typed(members: list[str | float], column: Column) -> Iterator[str | float]:
             yield float(member)
 
 
-def _look_up(resolver: Resolver, lookup: Lookup, setting: str) -> Levels:
-    entry = resolver.catalog.find(lookup.table, setting)
+def _look_up(session: Session, tables: Tables, lookup: Lookup, setting: str) -> Levels:
+    entry = tables.catalog.find(lookup.table, setting)
     value, parent = name("child", lookup.value), name("child", lookup.parent)
     rows = sql("{} child", entry.sql)
     if lookup.key:
@@ -141,8 +160,6 @@ def _look_up(resolver: Resolver, lookup: Lookup, setting: str) -> Levels:
     )
     levels: Levels = {}
     with blaming(setting):
-        for level, member in resolver.session.rows(
-            sql(query, parent, value, rows, MAX_MEMBERS + 1)
-        ):
+        for level, member in session.rows(sql(query, parent, value, rows, MAX_MEMBERS + 1)):
             levels.setdefault(level, []).append(member)
     return levels

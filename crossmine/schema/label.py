@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from crossmine.database.compose import sql, trusted
 from crossmine.database.session import Session
 from crossmine.schema.catalog import Entry, ForeignKey
-from crossmine.schema.graph import TIMES
+from crossmine.schema.graph import TIMES, Graph, Skip
 from crossmine.schema.lineage import Lineage, Read
-
-REASON = "the label, or tied to it"
+from crossmine.schema.tables import Tables
 
 
 class LabelGuard:
@@ -33,22 +30,30 @@ class LabelGuard:
         self._derived[entry, column] = traced[0]
         return traced
 
-    def hide_columns(self, entry: Entry) -> None:
-        for name, column in entry.columns.items():
-            if _touches(self._reads(entry, name), self.columns):
-                column.skipped = REASON
+    def hide(self, tables: Tables, graph: Graph) -> None:
+        """Skip the columns, views and keys that would give the label away."""
+        for entry in tables.entries:
+            for name, column in entry.columns.items():
+                if _touches(self._reads(entry, name), self.columns):
+                    column.skipped = Skip.LABEL
+            if self._picks_rows(entry, tables):
+                tables.skip(entry, Skip.PICKED_BY_LABEL)
+        for key in list(tables.keys):
+            if self._reveals(key, graph.tables[tables.names[key.child]].dated):
+                tables.skip_key(key, "the label is computed from this key")
 
-    def selects_rows_of(self, entry: Entry, known: Iterable[Entry], keys: list[ForeignKey]) -> bool:
+    def _picks_rows(self, entry: Entry, tables: Tables) -> bool:
         """Whether `entry` is a view whose very rows tell of the label, as `bad_loans` would."""
         if entry is self.target or entry.kind not in "vm":
             return False
         # Any view may join on keys and compare times, as a label's subquery does too.
+        keys, known = tables.catalog.foreign_keys, tables.entries
         neutral = {(k.child.root, column) for k in keys for column in k.columns}
         neutral |= {(k.parent.root, column) for k in keys for column in k.key}
         neutral |= {(e.root, n) for e in known for n, c in e.columns.items() if c.type in TIMES}
         return _touches(self.lineage.conditions(entry.oid), self.values | self.columns - neutral)
 
-    def reveals(self, key: ForeignKey, cut_by_time: bool) -> bool:
+    def _reveals(self, key: ForeignKey, cut_by_time: bool) -> bool:
         """Whether following a foreign key would give the label away.
 
         It does if the label is made of the key's value. It also does if the label looks rows up

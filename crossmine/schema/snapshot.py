@@ -6,19 +6,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from crossmine.database.compose import commas, sql
-from crossmine.database.lanes import Lanes
 from crossmine.database.session import Session, blaming
+from crossmine.database.workers import Workers
 from crossmine.errors import CrossMineError, DatabaseError
 from crossmine.schema.sources import Sources
 
-TWO_LANES_FROM = 1_000  # Targets. With fewer, statements are too short to share.
 SETTINGS = {
     "jit": "off",  # It takes longer to compile these statements than to run them.
-    "work_mem": "32MB",
+    "work_mem": "32MB",  # The default of 4 MB would spill most joins of a sample to disk.
     "row_security": "off",  # A policy that hides rows must be an error, not a smaller table.
-    "plan_cache_mode": "force_generic_plan",
-    "max_parallel_workers_per_gather": "0",
-    "idle_in_transaction_session_timeout": "0",  # One lane waits while the other works.
+    "plan_cache_mode": "force_generic_plan",  # The statements of gain are planned once.
+    "max_parallel_workers_per_gather": "0",  # Starting them costs more than they save.
+    "idle_in_transaction_session_timeout": "0",  # The server waits while Python works.
     # Keys and labels are turned into text, which must not depend on who is training.
     "DateStyle": "ISO, YMD",
     "IntervalStyle": "postgres",
@@ -31,33 +30,34 @@ OPTIONAL_SETTINGS = {"temp_buffers": "128MB", "client_connection_check_interval"
 
 
 @contextmanager
-def snapshot(session: Session, sources: Sources) -> Iterator[Lanes]:
+def snapshot(session: Session, sources: Sources) -> Iterator[Workers]:
     """One view of the data from start to end. Nothing made inside it is kept."""
     if session.value(sql("SELECT pg_is_in_recovery()")):
         raise CrossMineError(
             "This server is a standby, which can score but not train. Use the primary."
         )
-    with session.transaction(rollback=True), closing(Lanes(session)) as lanes:
+    with session.transaction(rollback=True), closing(Workers(session)) as workers:
         session.run(
             sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL lock_timeout = '10min'")
         )
         _set_up(session, sources)
-        yield lanes
+        yield workers
 
 
-def widen(lanes: Lanes, sources: Sources, targets: int) -> None:
-    """Open the second lane, where that pays and is safe."""
+def recruit(workers: Workers, sources: Sources, targets: int) -> None:
+    """Let a second connection share the work, where it can see the same data."""
 
-    def join(second: Session) -> None:
-        # It must not wait long behind a writer that waits for the first lane, which waits for it.
+    def prepare(second: Session) -> None:
+        # A writer may be queued behind the first connection's locks, and waiting behind that
+        # writer would be a deadlock that PostgreSQL cannot see.
         second.run(sql("SET LOCAL lock_timeout = '500ms'"))
         _set_up(second, sources)
         second.configure(lock_timeout="2min")  # For tables that only the task's SQL reads.
 
     # A snapshot does not reach other servers, which a view may read too.
     entries = (sources.entries[table] for table in sources.reached)
-    if targets >= TWO_LANES_FROM and all(e.kind in "rp" and not e.shards for e in entries):
-        lanes.open(join)
+    if all(entry.kind in "rp" and not entry.shards for entry in entries):
+        workers.recruit(targets, prepare)
 
 
 def _set_up(session: Session, sources: Sources) -> None:

@@ -6,17 +6,20 @@ import json
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from crossmine.database.compose import name as quoted
 from crossmine.database.compose import sql
 from crossmine.database.session import Session
 from crossmine.errors import InputError
 from crossmine.schema.catalog import Entry, suggestion
-from crossmine.schema.graph import NUMBERS, TIMES, Graph, Link, Table
+from crossmine.schema.graph import NUMBERS, TIMES, Graph, Link, Skip, Table
 from crossmine.schema.guess import SAMPLE
-from crossmine.task import TimeRule
+from crossmine.schema.tables import Tables
+from crossmine.task import Task, TimeRule
 
 Setting = str | bool | TimeRule  # An entry of [times].
-REWRITTEN = "a date that is rewritten, or else `known_ahead`"
+LISTED = 6  # Columns in a message: about one line of them.
 OVERWRITTEN = re.compile(r"updat|modif|chang|edited|(^|_)(last|latest)", re.IGNORECASE)
 
 
@@ -29,21 +32,41 @@ def time_columns(table: Table) -> list[str]:
     return [n for n, c in table.columns.items() if c.type in TIMES and not c.known_ahead]
 
 
-def require_no_times(graph: Graph, reached: set[str]) -> None:
+def set_times(session: Session, tables: Tables, task: Task, graph: Graph) -> None:
+    reached = {tables.names[entry]: entry for entry in tables.reached()}
+    if task.as_of is None:
+        _require_no_times(graph, set(reached))
+    elif task.as_of:
+        _set_clocks(graph, set(reached), _settings(tables, task))
+        _skip_overwritten(session, graph, reached)
+
+
+def _settings(tables: Tables, task: Task) -> dict[str, Setting]:
+    """The task's [times], by the graph's names for the tables."""
+    settings: dict[str, Setting] = {}
+    for spelled, setting in task.times.items():
+        if isinstance(setting, TimeRule) and setting.parent:
+            setting = replace(setting, parent=tables.name(setting.parent, "[times]"))
+        settings[tables.name(spelled, "[times]")] = setting
+    return settings
+
+
+def _require_no_times(graph: Graph, reached: set[str]) -> None:
     """For a task that says nothing of `as_of`."""
     dated = [f"{t}.{c}" for t in sorted(reached) for c in time_columns(graph.tables[t])]
     if dated:
         own = time_columns(graph.tables[graph.target])
         example = toml(own[0] if own else "DATE '2020-01-01'")
+        listed = ", ".join(dated if len(dated) <= LISTED else [*dated[:LISTED], "..."])
         raise InputError(
-            f"These tables have dates ({', '.join(dated[:6])}{', ...' * (len(dated) > 6)}), so the"
+            f"These tables have dates ({listed}), so the"
             " model could learn from the future. Add one of these lines to the task:\n"
             f"    as_of = {example}  # when each {graph.target} row is predicted\n"
             "    as_of = false  # time does not matter"
         )
 
 
-def set_clocks(graph: Graph, reached: set[str], entries: dict[str, Setting]) -> None:
+def _set_clocks(graph: Graph, reached: set[str], entries: dict[str, Setting]) -> None:
     """Give the reached tables their clocks, and the parents that can hide their rows."""
     undecided: list[str] = []
     done: set[str] = set()
@@ -78,7 +101,7 @@ def set_clocks(graph: Graph, reached: set[str], entries: dict[str, Setting]) -> 
         raise InputError(_ask(graph, undecided))
 
 
-def skip_overwritten(session: Session, graph: Graph, entries: dict[str, Entry]) -> None:
+def _skip_overwritten(session: Session, graph: Graph, entries: dict[str, Entry]) -> None:
     """Set aside dates that are rewritten as time goes by, such as `updated_at` or `last_login`.
 
     Such a date is unknown exactly when the row will change again, which tells the future. One that
@@ -90,7 +113,7 @@ def skip_overwritten(session: Session, graph: Graph, entries: dict[str, Entry]) 
             if column in (table.clock, table.until) or table.columns[column].skipped:
                 continue
             if OVERWRITTEN.search(column) or _follows_clock(session, table, entry, column):
-                table.columns[column].skipped = REWRITTEN
+                table.columns[column].skipped = Skip.REWRITTEN
 
 
 def _follows_clock(session: Session, table: Table, entry: Entry, column: str) -> bool:

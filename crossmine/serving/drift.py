@@ -9,21 +9,19 @@ from msgspec import Struct
 
 from crossmine.database.compose import (
     Sql,
-    all_of,
     array,
     commas,
     literal,
-    name,
-    names,
     sql,
     statement,
     trusted,
 )
-from crossmine.rules import values
-from crossmine.rules.query import Row
 from crossmine.rules.version import Version
 from crossmine.serving.objects import Names
 from crossmine.serving.registry import Registry
+from crossmine.targets.rows import TargetRows
+
+EMPTY_SHARE = 1e-4  # Added to each bin, since an empty one would make the index infinite.
 
 
 class Figure(Struct, frozen=True):
@@ -46,21 +44,18 @@ class Drift(Struct, frozen=True):
 
 def query(version: Version, places: Names) -> Sql:
     model, graph = version.model, version.model.graph
-    table = graph.tables[graph.target]
-    label = values.label(graph, regression=not model.classes)
+    targets = TargetRows(graph)
+    label = targets.label(regression=not model.classes)
     if version.task.where:  # It may guard the label's SQL, as against a division by zero.
         label = sql("CASE WHEN {} THEN {} END", trusted(version.task.where), label)
     classes = sql("ARRAY[{}]::text[]", commas(literal(rule.label) for rule in model.rules))
+    outcome = sql("(t.label = ({})[r.rule])::int::float8", classes)
     return statement(
         "drift.view",
-        key=names(graph.key),
-        label=label,
-        target=name(table.schema, table.name),
-        outcome=sql("(t.prediction = ({})[r.rule])::int::float8", classes)
-        if model.classes
-        else sql("t.prediction"),
+        labels=targets.select(label=label),
+        outcome=outcome if model.classes else sql("t.label"),
         reasons=places.stable("reasons").sql,
-        same=all_of(Row(table, "t").same(column, name("r", column)) for column in graph.key),
+        same=targets.matches(targets.row("r"), alias="t"),
         scores=places.stable("scores").sql,
         score=sql("probability" if model.classes else "prediction"),
         edges=_array(version.history.scores),
@@ -77,7 +72,8 @@ def read(registry: Registry, model: str) -> Drift:
         session.configure(jit="off")
         rows = session.rows(sql("SELECT * FROM {} ORDER BY rule, measure, low NULLS FIRST", view))
     figures = [Figure(*row) for row in rows]
-    shares = [(f.at_training + 1e-4, (f.now or 0) + 1e-4) for f in figures if f.measure == "score"]
+    bins = (figure for figure in figures if figure.measure == "score")
+    shares = [(bin.at_training + EMPTY_SHARE, (bin.now or 0) + EMPTY_SHARE) for bin in bins]
     index = sum((now - then) * math.log(now / then) for then, now in shares)
     return Drift(model, version.version, index, figures)
 

@@ -11,18 +11,19 @@ from msgspec.structs import replace
 
 from crossmine.database.compose import Sql, commas, join, literal, name, sql, statement
 from crossmine.errors import CrossMineError, DatabaseError, InputError
+from crossmine.features.kinds.pattern import Contains
+from crossmine.patterns import walks
 from crossmine.patterns.file import PatternTask
-from crossmine.rules import walks
-from crossmine.rules.predicates import Feature, Match, Pattern, Source
-from crossmine.rules.query import Scope
-from crossmine.rules.walks import Start
+from crossmine.patterns.language import Pattern, Source
+from crossmine.patterns.walks import Start
 from crossmine.schema.catalog import suggestion
 from crossmine.schema.sources import Sources
-from crossmine.serving.indexes import Indexes
+from crossmine.scoring.indexes import Indexes
 from crossmine.serving.objects import PATTERN_VIEWS, Objects
 from crossmine.serving.publish import OTHER_COLUMNS, patiently
 from crossmine.serving.registry import Registry, as_json
 from crossmine.serving.script import View
+from crossmine.targets.rows import TargetRows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -151,15 +152,14 @@ def _matches(mined: Mined, sources: Sources, source: Source, patterns: list[Patt
     graph = sources.graph
     if "pattern" in graph.key:
         raise InputError("The key column `pattern` is in the way. Use a view that renames it.")
-    scope, target = Scope.of_target(graph)
-    if Indexes(graph, sources.entries).serve([Feature((), "count", Match(source, ()))]):
+    targets = TargetRows(graph)
+    scope, target = targets.start()
+    if Indexes(graph, sources.entries).serve([Contains(source, ())]):
         found = walks.matches(source, patterns, lambda: Start.outer(scope, target))
         joined = sql("CROSS JOIN LATERAL (\n{}\n) AS found", found)
     else:
         found = walks.matches(source, patterns, lambda: Start.everyone(graph))
-        joined = sql(
-            "JOIN (\n{}\n) AS found ON found.target = {}", found, walks.key_text(graph, target)
-        )
+        joined = sql("JOIN (\n{}\n) AS found ON found.target = {}", found, targets.key_text(target))
     texts = literal(as_json([solution.pattern for solution in mined.solutions]))
     key = commas(map(target.column, graph.key))
     query = "SELECT {}, {}::jsonb ->> (found.pattern - 1) AS pattern\nFROM {}\n{}"

@@ -3,32 +3,34 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from crossmine.database.compose import commas, join, literal, name, sql, statement
 from crossmine.errors import InputError
+from crossmine.migrations import formats
 from crossmine.rules.version import Version
+from crossmine.scoring.indexes import Indexes
 from crossmine.serving import script
 from crossmine.serving.bind import bind
 from crossmine.serving.guards import check_rights, check_same_kind
-from crossmine.serving.indexes import Indexes
 from crossmine.serving.objects import MARK, Names
 from crossmine.serving.publish import store
 from crossmine.serving.registry import Registry
 from crossmine.task import Task
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Document(msgspec.Struct):
     crossmine_format: int
-    version: msgspec.Raw
+    version: dict[str, Any]
 
 
 def as_json(version: Version) -> str:
-    document = Document(FORMAT, msgspec.Raw(msgspec.json.encode(replace(version, view=None))))
+    document = Document(FORMAT, msgspec.to_builtins(replace(version, view=None)))
     return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
 
 
@@ -62,11 +64,15 @@ def read(path: Path, rename: str | None) -> Version:
         document = msgspec.json.decode(path.read_text("utf-8-sig"), type=Document)
         if document.crossmine_format > FORMAT:
             raise InputError(f"{path} is from a later release. Upgrade crossmine.")
-        version = msgspec.json.decode(document.version, type=Version)
+        for format in range(document.crossmine_format, FORMAT):
+            formats.STEPS[format](document.version["task"], document.version["model"])
+        version = msgspec.convert(document.version, Version)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not an exported model in UTF-8: {error}") from error
+    except (LookupError, TypeError, AttributeError) as error:  # In a step between formats.
+        raise InputError(f"{path} is not a whole exported model ({error!r}).") from error
     graph, task = version.model.graph, version.task
     expressions = {c.expression for table in graph.tables.values() for c in table.columns.values()}
     expressions |= {graph.label, *(table.filter for table in graph.tables.values())}

@@ -16,9 +16,9 @@ from crossmine.database.session import Session, blaming
 from crossmine.errors import DatabaseError, InputError
 from crossmine.rules.version import Version
 from crossmine.schema.catalog import Entry
+from crossmine.scoring.indexes import Indexes
 from crossmine.serving import script, stored
 from crossmine.serving.guards import check_rights
-from crossmine.serving.indexes import Indexes
 from crossmine.serving.objects import Objects
 from crossmine.serving.registry import Registry
 

@@ -13,7 +13,7 @@ from crossmine.errors import InputError
 from crossmine.rules.version import Version
 from crossmine.schema.catalog import suggestion
 
-REVISION = "0001"  # The newest migration. Knowing it saves importing Alembic on every run.
+REVISION = "0002"  # The newest migration. Knowing it saves importing Alembic on every run.
 
 
 class Listing(msgspec.Struct, frozen=True):

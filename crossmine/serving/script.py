@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from crossmine.database.compose import Sql, commas, join, name, sql
 from crossmine.rules.english import English
 from crossmine.rules.version import Version
-from crossmine.serving import drift, score_view
-from crossmine.serving.indexes import Indexes
+from crossmine.scoring import score_view
+from crossmine.scoring.indexes import Indexes
+from crossmine.scoring.rule_view import RuleView
+from crossmine.serving import drift
 from crossmine.serving.objects import Names, Place, marked
-from crossmine.serving.rule_view import RuleView
 
 
 @dataclass

@@ -1,0 +1,69 @@
+"""How each table is cut at the targets' cut-offs, and how much of it that hides."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from crossmine.errors import InputError
+from crossmine.paths.path import Lookups, Path
+from crossmine.rules.version import Cut
+from crossmine.schema.graph import Graph, Link, Table
+from crossmine.schema.times import toml
+from crossmine.search.fan_out import Probe
+from crossmine.search.space import Space
+
+NEARLY_ALL = 0.98  # Of a table's rows. A column that hides more is unlikely to be its clock.
+
+
+def cuts(space: Space, reached: list[str]) -> list[Cut]:
+    """Refuses a guessed time column that hides nearly everything."""
+    graph = space.graph
+    if not graph.as_of:
+        return []
+    probes = dict.fromkeys(reached, Probe(targets=0, joined=0, visible=0, cut_short=False))
+    for path, via, link in _arrivals(space):
+        table, known = graph.tables[link.table], probes[link.table]
+        can_hide = table.clock or any(not parent.undoes(link) for parent in table.parents)
+        # The nearest way speaks for the table, unless it sees nothing.
+        if can_hide and not known.visible:
+            probe = space.fan_out.probe(path, via, link)
+            probes[link.table] = max(known, probe, key=lambda p: (p.visible, p.joined))
+    found = []
+    for name, probe in probes.items():
+        hidden = 1 - probe.visible / probe.joined if probe.joined else None
+        found.append(Cut(name, _how(graph.tables[name]), graph.tables[name].dated, hidden))
+    _refuse_guesses(graph, found)
+    return found
+
+
+def _arrivals(space: Space) -> Iterator[tuple[Path, Lookups, Link]]:
+    """Each way in which IDs arrive at a table: along a path, then by lookups and a link."""
+    for path, lookups in space.plan.items():
+        for via in lookups:
+            yield (path, via[:-1], via[-1]) if via else (path[:-1], path[-1].via, path[-1].link)
+
+
+def _how(table: Table) -> str:
+    parents = " or ".join(dict.fromkeys(link.table for link in table.parents))
+    if table.until:
+        return f"valid from {table.clock} until {table.until}"
+    if table.clock:
+        return f"by {table.clock} (inferred)" if table.inferred else f"by {table.clock}"
+    if table.follows_parent:
+        return f"with its {parents}"
+    return f"undated; hidden with its {parents}" if parents else "undated"
+
+
+def _refuse_guesses(graph: Graph, found: list[Cut]) -> None:
+    lines = [
+        f"    {toml(cut.table)} = false  # or {toml(str(table.clock))}, which hides"
+        f" {cut.hidden:.0%}"
+        for cut in found
+        if (table := graph.tables[cut.table]).inferred and (cut.hidden or 0) >= NEARLY_ALL
+    ]
+    if lines:
+        raise InputError(
+            "In these tables the only time column hides nearly every row, so it may say when a row"
+            " was last changed, not when it became known. Under [times], mark the table timeless,"
+            " or confirm the column:\n    [times]\n" + "\n".join(lines)
+        )

@@ -1,0 +1,65 @@
+"""Guesses, for `init`, which columns say when a row became known. The user has the last word."""
+
+from __future__ import annotations
+
+import re
+
+from crossmine.database.compose import commas, name, sql
+from crossmine.database.session import Session
+from crossmine.paths import values
+from crossmine.schema.catalog import Entry
+from crossmine.schema.graph import NUMBERS, TIMES
+from crossmine.schema.guess import SAMPLE
+from crossmine.schema.times import OVERWRITTEN
+
+CUTOFF = re.compile(r"as_?of|cut_?off|snapshot", re.IGNORECASE)
+CREATION = re.compile(r"creat|insert", re.IGNORECASE)
+# What became of a row. Predicting as of then would be predicting with hindsight.
+OUTCOME = re.compile(
+    r"clos|cancel|churn|return|resolv|finish|complet|expir|(^|_)(end|left|paid)", re.IGNORECASE
+)
+# When a row was last edited, or a fact that it states, rather than when it came to be.
+UNRELATED = re.compile(rf"{OVERWRITTEN.pattern}|delet|birth|born|(^|_)dob$", re.IGNORECASE)
+NUMERIC_TIME = re.compile(
+    r"(^|_)(date|day|time|timestamp|week|month|year|period|step)($|_)", re.IGNORECASE
+)
+
+
+def cutoff(session: Session, target: Entry, hidden: set[str]) -> str | None:
+    """The likeliest `as_of`. `hidden` are columns that the label reads."""
+    usable = [c for c, facts in target.columns.items() if facts.type in (*TIMES, *NUMBERS)]
+    dates = [column for column in usable if target.columns[column].type in TIMES]
+    stated = [*filter(CUTOFF.search, usable), *(column for column in dates if column in target.key)]
+    likely = [c for c in dates if not UNRELATED.search(c) and not OUTCOME.search(c)]
+    return next(iter(stated), None) or _earliest(
+        session, target, [c for c in likely if c not in hidden] or likely
+    )
+
+
+def candidates(entry: Entry, numeric: bool) -> list[str]:
+    """The columns that could be a table's clock, for a cut-off that is a number or a date."""
+    if numeric:
+        return [
+            c
+            for c, facts in entry.columns.items()
+            if facts.type in NUMBERS and NUMERIC_TIME.search(c)
+        ]
+    return [column for column, facts in entry.columns.items() if facts.type in TIMES]
+
+
+def clock(session: Session, entry: Entry, numeric: bool) -> str | None:
+    likely = [column for column in candidates(entry, numeric) if not UNRELATED.search(column)]
+    return next(filter(CREATION.search, likely), None) or _earliest(session, entry, likely)
+
+
+def _earliest(session: Session, entry: Entry, columns: list[str]) -> str | None:
+    """A row's first date is usually its own. The later ones tell what became of it."""
+    if len(columns) < 2:
+        return next(iter(columns), None)
+    times = [values.number(name(column), entry.columns[column].type) for column in columns]
+    firsts = commas(
+        sql("count(*) FILTER (WHERE {} = least({}))", time, commas(times)) for time in times
+    )
+    rows = sql("(SELECT {} FROM {} LIMIT {})", commas(map(name, columns)), entry.sql, SAMPLE)
+    [counts] = session.rows(sql("SELECT {} FROM {} sample", firsts, rows))
+    return columns[counts.index(max(counts))]

@@ -1,0 +1,138 @@
+"""From a task to a checked model: the steps of `train`, in order."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from crossmine.auditing import agreement
+from crossmine.auditing.leaks import leaks
+from crossmine.commands.mining import inlined
+from crossmine.commands.workspace import Job, Workspace, prepare, progress
+from crossmine.database.arrays import Floats
+from crossmine.database.session import Session
+from crossmine.database.workers import Workers
+from crossmine.paths.path import Path, table_at
+from crossmine.paths.wording import Wording
+from crossmine.rules.model import Model, decide
+from crossmine.rules.version import Counts, History, Notes, Version
+from crossmine.schema.graph import Skip
+from crossmine.schema.snapshot import snapshot
+from crossmine.schema.sources import Sources, resolve
+from crossmine.serving.guards import check_rights, check_same_kind, check_servable
+from crossmine.serving.publish import store
+from crossmine.serving.registry import Registry
+from crossmine.targets.sample import Sample
+from crossmine.targets.sampler import Sampler
+from crossmine.task import Task
+
+DISTANT = "too many joins away, unless a condition leads there; a view can bring it nearer"
+
+
+def train(session: Session, task: Task, publish: bool) -> Version:
+    task = inlined(session, task)
+    sources = resolve(session, task)
+    check_servable(task, sources)
+    if publish:
+        check_rights(task, (sources.entries[table] for table in sources.reached))
+    registry = Registry(session, create=True)
+    positive = None
+    for listing in registry.models(task.name):
+        check_same_kind(task.name, listing.kind, task.model)
+        positive = listing.positive  # Otherwise `probability` could come to mean the other class.
+    with snapshot(session, sources) as workers:
+        version = learn(workers, Sampler(session, sources, task, positive=positive))
+    return store(registry, version, sources.entries if publish else None)
+
+
+def learn(workers: Workers, sampler: Sampler) -> Version:
+    """Learn a model and check its views against the learner. Call it inside a `snapshot`."""
+    task = sampler.task
+    workspace = prepare(workers, sampler, task.learning.max_targets)
+    everyone = np.ones(len(workspace.sample), bool)
+    [model], [remarks], sample, readings = workspace.learn([Job(task.model, everyone)])
+    progress.info("Checking the view against the learner")
+    agreement.check_scores(workers.session, model, workspace.indexes, readings)
+    scores = readings.scores(model)
+    return Version(
+        task=task,
+        model=model,
+        figures=_figures(model, sample, scores),
+        counts=_counts(workspace, sampler, fitted=len(sample)),
+        notes=_notes(workspace, sampler.sources, model, remarks),
+        history=_history(sampler, model.reported(scores), sample.weights),
+        trained_at=datetime.now(UTC),
+    )
+
+
+def _counts(workspace: Workspace, sampler: Sampler, fitted: int) -> Counts:
+    space, wording = workspace.space, Wording(workspace.space.graph)
+    return Counts(
+        labelled=sampler.labelled,
+        sampled=space.size,
+        classes={} if sampler.regression else sampler.counts,
+        unsettled=sampler.unsettled,
+        rows={wording.route(path): space.rows(path) for path in space.paths},
+        checked=space.size,
+        fitted=fitted,
+    )
+
+
+def _notes(workspace: Workspace, sources: Sources, model: Model, remarks: list[str]) -> Notes:
+    space, graph = workspace.space, sources.graph
+    near = {table_at(graph, path, via) for path, vias in space.plan.items() for via in vias}
+    # A longer way round to a table that is in reach anyway is no loss worth a line.
+    paths: dict[Path, str] = {
+        path: reason
+        for path, reason in space.skipped_paths.items()
+        if len(path) == 1 or table_at(graph, path) not in near
+    }
+    tried = near | {graph.target} | {table_at(graph, path) for path in paths}
+    columns = {
+        f"{table}.{name}": column.skipped
+        for table in sources.reached
+        for name, column in graph.tables[table].columns.items()
+        if column.skipped and column.skipped != Skip.KEY
+    }
+    skipped = dict(sources.skipped)
+    skipped |= {table: DISTANT for table in sources.reached if table not in tried}
+    skipped |= {Wording(graph).route(path): reason for path, reason in paths.items()}
+    skipped |= {column: cause.reason for column, cause in (columns | space.skipped_columns).items()}
+    return Notes(
+        leaks=leaks(space, workspace.sample),
+        cuts=workspace.cuts,
+        skipped=skipped,
+        indexes=workspace.indexes.advice(model.features()),
+        remarks=remarks,
+        blocked=sorted({(path[-1].link.source, path[-1].link.table) for path in paths}),
+    )
+
+
+def _figures(model: Model, sample: Sample, scores: Floats) -> dict[str, float]:
+    def mean(values: np.ndarray) -> float:
+        return float(np.average(values, weights=sample.weights))
+
+    if not model.classes:
+        errors, deviations = sample.labels - scores, sample.labels - mean(sample.labels)
+        return {"rmse": mean(errors**2) ** 0.5, "baseline_rmse": mean(deviations**2) ** 0.5}
+    right = decide(scores, model.costs) == sample.labels
+    return {"accuracy": mean(right), "baseline_accuracy": max(sample.sizes) / sum(sample.sizes)}
+
+
+def _history(sampler: Sampler, scores: Floats, weights: Floats) -> History:
+    deciles = np.quantile(scores, np.arange(1, 10) / 10, weights=weights, method="inverted_cdf")
+    # Edges lie between scores, so that rounding error cannot move a crowd of equal scores.
+    seen = np.unique(scores.round(9))
+    above = np.unique(np.searchsorted(seen, deciles.round(9), side="right").clip(max=len(seen) - 1))
+    edges = ((seen[above] + seen[above - 1]) / 2)[above > 0]
+    shares = np.bincount(np.searchsorted(edges, scores), weights, len(edges) + 1)
+    keys, labels = sampler.hashes()
+    return History(
+        keys=keys,
+        labels=labels,
+        rates=sampler.rates,
+        fingerprint=sampler.fingerprint,
+        scores=tuple(edges.tolist()),
+        shares=tuple((shares / shares.sum()).tolist()),
+    )

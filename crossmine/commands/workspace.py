@@ -1,0 +1,137 @@
+"""The sample and the search space that all of a task's fits share, and the two stages of a fit."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from crossmine.auditing import agreement
+from crossmine.auditing.cuts import cuts
+from crossmine.database.arrays import Mask
+from crossmine.database.compose import Sql, sql
+from crossmine.database.workers import Workers
+from crossmine.features.feature import Feature
+from crossmine.learners.learner import Learner
+from crossmine.learners.rule_list import RuleList
+from crossmine.learners.scorecard.learner import Scorecard
+from crossmine.paths.path import untested
+from crossmine.rules.model import Model
+from crossmine.rules.version import Cut
+from crossmine.schema.snapshot import recruit
+from crossmine.scoring.indexes import Indexes
+from crossmine.scoring.readings import Readings
+from crossmine.search.miner import Miner
+from crossmine.search.propagation import SEARCHED, TooManyRows
+from crossmine.search.space import FEWEST_TARGETS, Space
+from crossmine.targets.sample import Sample
+from crossmine.targets.sampler import SAMPLE, Sampler
+from crossmine.task import ModelKind, Task
+
+FITTED = sql("crossmine_fitted")  # The temp table of the targets that the points are fitted on.
+# Fitting k numbers on n targets costs about k / 2n in log loss, so this leaves 0.001 to gain.
+TARGETS_PER_NUMBER = 500
+CHEAP_ROWS = 500_000  # Source rows that are read in about half a second, and so are read anyway.
+MAX_NUMBERS = (
+    10_000_000  # Targets times features, which bounds the client's memory at 80 MB a copy.
+)
+
+progress = logging.getLogger("crossmine.progress")
+
+
+class Job(NamedTuple):
+    kind: ModelKind
+    train: Mask
+    title: str = "Searching"
+
+
+class Learned(NamedTuple):
+    models: list[Model]  # One for each job.
+    remarks: list[list[str]]
+    sample: Sample  # The targets that they were fitted on, or held out from.
+    readings: Readings
+
+
+@dataclass
+class Workspace:
+    task: Task
+    workers: Workers
+    sample: Sample
+    space: Space
+    indexes: Indexes
+    cuts: list[Cut]
+    miners: list[Miner]
+
+    def learn(self, jobs: Sequence[Job]) -> Learned:
+        """Search for each job, read all that was found for more targets, and fit it on those."""
+        # With more threads a sum's last digits would depend on their number, and so could a model.
+        with threadpool_limits(1, "blas"):
+            learners = [self._search(job) for job in jobs]
+            readings = self._read(learners)
+            sample = self.sample.head(readings.size)
+            models = [
+                learner.fit(readings, sample, job.train[: readings.size])
+                for learner, job in zip(learners, jobs, strict=True)
+            ]
+        return Learned(models, [learner.curator.remarks for learner in learners], sample, readings)
+
+    def _search(self, job: Job) -> Learner:
+        kind = RuleList if job.kind == "rules" else Scorecard
+        learner = kind(self.space, self.sample, job.train, self.task)
+        for miner in self.miners:
+            summaries, remark = miner.mine(self.space, learner.train)
+            learner.grower.offer(summaries)
+            learner.curator.remarks.append(remark)
+        learner.search(lambda: progress.info("%s: %d found", job.title, len(learner.regressors())))
+        return learner
+
+    def _read(self, learners: list[Learner]) -> Readings:
+        regressors = [regressor for learner in learners for regressor in learner.regressors()]
+        features = list(dict.fromkeys(f for regressor in regressors for f in regressor.features()))
+        numbers = max(len(learner.regressors()) for learner in learners)
+        size = self._enough_targets(features, numbers)
+        progress.info("Reading %d features of %s targets", len(features), f"{size:,}")
+        readings = Readings(features, (p for r in regressors for p in r.predicates), size)
+        with self.workers.savepoint(rollback=True):
+            self.workers.deal(FITTED, _first(size), size)
+            readings.read(self.workers, self.indexes, FITTED)
+        agreement.check_features(regressors, readings)
+        return readings
+
+    def _enough_targets(self, features: list[Feature], numbers: int) -> int:
+        """So many that more would not matter to so many numbers, or more if they come cheaply."""
+        paths = {untested(feature.path) for feature in features}
+        rows_each = 1 + sum(map(self.space.rows, paths)) / self.space.size
+        wanted = max(TARGETS_PER_NUMBER * numbers, int(CHEAP_ROWS / rows_each))
+        affordable = MAX_NUMBERS // max(1, len(features), numbers)
+        return max(self.sample.searched, min(wanted, affordable, len(self.sample)))
+
+
+def prepare(workers: Workers, sampler: Sampler, searched: int) -> Workspace:
+    """Sample the targets and build the search space, with fewer targets if it would be too big."""
+    sources, task = sampler.sources, sampler.task
+    miners = [Miner(sources, mining, task, sampler.classes) for mining in task.patterns]
+    if task.learning.connections > 1:
+        recruit(workers, sources, sampler.labelled)
+    while True:
+        try:
+            with workers.savepoint():
+                sample = sampler.draw(searched)
+                progress.info("Propagating %s target IDs", f"{sample.searched:,}")
+                workers.deal(SEARCHED, _first(sample.searched), sample.searched)
+                space = Space(workers, sources, sample.searched, sampler.labelled, task.learning)
+        except TooManyRows:
+            # The lower bound is safely under the size at which a path is skipped instead.
+            searched = max(sample.searched // 4, FEWEST_TARGETS * 3 // 4)
+            continue
+        indexes = Indexes(sources.graph, sources.entries)
+        return Workspace(
+            task, workers, sample, space, indexes, cuts(space, sources.reached), miners
+        )
+
+
+def _first(count: int) -> Sql:
+    return sql("(SELECT * FROM {} WHERE id < {})", SAMPLE, count)

@@ -1,0 +1,1 @@
+"""Features: one value for each target. `kinds/` has a class for each kind."""

@@ -1,0 +1,34 @@
+"""The share of a path's rows that have some value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from crossmine.database.compose import Sql, sql
+from crossmine.features.feature import Feature, OfTest
+from crossmine.features.profile import RelationProfile
+from crossmine.features.rows import Rows
+from crossmine.paths.path import Constant, Operator, Path, narrowed
+from crossmine.paths.wording import Wording, number
+
+
+class Share(OfTest, frozen=True, tag="share"):
+    @classmethod
+    def propose(cls, relation: RelationProfile) -> Iterator[Feature]:
+        if relation.path and not relation.active:
+            yield from (cls(relation.path, test) for test in relation.tests)
+
+    def sql(self, rows: Rows) -> Sql:
+        # As two counts, which PostgreSQL works out once however many features use them.
+        passing = rows.count(rows.passes(self.test))
+        return sql("{} / nullif({}, 0)::float8", passing, rows.count())
+
+    def words(self, wording: Wording) -> str:
+        test = wording.test(self.path[-1].link.table, self.test)
+        return f"among {wording.rows(self.path)}, the share whose {test}"
+
+    def constant(self, wording: Wording, value: Constant) -> str:
+        return f"{number(value * 100)}%" if isinstance(value, float) else ""
+
+    def witnesses(self, op: Operator, value: Constant) -> Path:
+        return narrowed(self.path, self.test)

@@ -1,0 +1,25 @@
+"""The sum of an amount."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from crossmine.database.compose import Sql, sql
+from crossmine.features.feature import Additive, Feature
+from crossmine.features.profile import RelationProfile
+from crossmine.features.rows import Rows
+
+
+class Total(Additive, frozen=True, tag="total"):
+    noun = "total"
+    zero_without_rows = True
+    is_span = True
+
+    @classmethod
+    def propose(cls, relation: RelationProfile) -> Iterator[Feature]:
+        if relation.path:
+            for path in (relation.path, *relation.windows):
+                yield from (cls(path, field) for field in relation.amounts)
+
+    def sql(self, rows: Rows) -> Sql:
+        return rows.aggregate(sql("sum({})", rows.value(self.field)))

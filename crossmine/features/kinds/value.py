@@ -1,0 +1,47 @@
+"""A column of the target, or of a row that it looks up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from crossmine.database.compose import Sql, sql
+from crossmine.features.feature import Feature
+from crossmine.features.profile import RelationProfile
+from crossmine.features.rows import Rows
+from crossmine.features.scan import OwnRow, PathScan, Scan
+from crossmine.paths.path import Constant, Field, column_at
+from crossmine.paths.wording import Wording
+from crossmine.schema.graph import Graph
+
+
+class Value(Feature, frozen=True, tag="value"):
+    field: Field
+
+    monotone = True
+    is_aggregate = False
+    operators = (">=", "<", "null")
+    intricacy = 0
+
+    @classmethod
+    def propose(cls, relation: RelationProfile) -> Iterator[Feature]:
+        if not relation.path:
+            yield from map(cls, relation.numbers)
+
+    def sql(self, rows: Rows) -> Sql:
+        value = rows.value(self.field)
+        # A lookup finds one row at most, so any aggregate returns its value.
+        return sql("min({})", value) if rows.grouped else value
+
+    def words(self, wording: Wording) -> str:
+        return wording.field(wording.graph.target, self.field)
+
+    def constant(self, wording: Wording, value: Constant) -> str:
+        return wording.constant(wording.graph.target, self.field, value)
+
+    def is_category(self, graph: Graph) -> bool:
+        column = column_at(graph, (), self.field)
+        return column is not None and column.kind == "category"
+
+    @property
+    def scan(self) -> Scan:
+        return PathScan((), self.field.via) if self.field.via else OwnRow()

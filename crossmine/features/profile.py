@@ -1,0 +1,25 @@
+"""What a relation holds, in the terms in which the kinds of feature make their proposals."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from crossmine.paths.path import Field, Path, Test
+
+
+@dataclass(frozen=True)
+class RelationProfile:
+    """Columns that are of no use, such as constants and free text, are in none of the lists."""
+
+    path: Path  # Empty for the target's own row.
+    numbers: list[Field]  # All that can be compared: with ages, looked-up numbers and differences.
+    amounts: list[Field]  # The row's own quantities, which it makes sense to add up.
+    differences: list[Field]  # Of an amount from one of the target's.
+    categories: list[Field]  # Those with more than two values.
+    tests: list[Test]  # For each value of the columns that have few, and for missing values.
+    kinds: list[Test]  # Those of the tests that are on the row's own categories.
+    windows: list[Path]  # The path, narrowed to recent rows.
+    dated: bool  # Whether the rows have times of their own, so that one is the latest.
+    # An active relation is a part of rows that have their features already. It gets only the
+    # commonest kinds, or the search would grow with every rule.
+    active: bool

@@ -1,0 +1,1 @@
+"""From a search to a model: the rule list and the scorecard."""

@@ -1,0 +1,193 @@
+"""The rule list: sequential covering for each class; the most accurate rule that holds decides."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from crossmine.database.arrays import Floats, Ints, Mask
+from crossmine.learners.learner import Learner, Tick, measured
+from crossmine.learners.regressors import Indicator, Regressor
+from crossmine.rules.model import Model
+from crossmine.rules.rule import Rule
+from crossmine.scoring.readings import Readings
+from crossmine.search.gain import Choice, Objective
+from crossmine.search.grower import covered
+from crossmine.targets import classes
+from crossmine.targets.sample import Sample
+from crossmine.targets.splits import stratified
+
+HOLD_OUT_FROM = 1_000  # Fewer training rows are too precious to prune on.
+HELD_OUT_PARTS = 4  # One is held out.
+HELD_OUT_Z = 2.0  # A useless predicate does so well on held-out rows one time in forty.
+LEAN = 0.5  # The z-score on held-out rows at which they count as leaning the same way.
+SMOOTHING = 2.0  # Imaginary targets, of the classes' overall shares, added to each rule's counts.
+
+
+class Entry(NamedTuple):
+    regressor: Regressor
+    label: int
+    holds: Mask
+
+
+class RuleList(Learner):
+    max_rules, max_predicates, max_active = 12, 6, 16
+
+    def search(self, tick: Tick) -> None:
+        held = stratified(self.sample, self.train, HELD_OUT_PARTS) == 0
+        if self.train.sum() < HOLD_OUT_FROM:
+            held[:] = False
+        for label in range(len(self.sample.classes)):
+            self.found[label] = []
+            for rule in self._cover(label, held):
+                predicates = tuple(choice.predicate for choice in rule)
+                self.found[label].append(Indicator(covered(rule).astype(float), predicates))
+                tick()
+
+    def fit(self, readings: Readings, sample: Sample, train: Mask) -> Model:
+        tally = Tally(sample, train)
+        entries = tally.ordered(
+            [
+                Entry(regressor, label, readings.holds(regressor.predicates))
+                for label, found in self.found.items()
+                for regressor in found
+            ]
+        )
+        struck = self.curator.struck([Rule(entry.regressor.predicates) for entry in entries])
+        entries = [entry for entry, is_struck in zip(entries, struck, strict=True) if not is_struck]
+        if self.task.knowledge.coherent:
+            entries = self._coherent(entries, tally)
+        entries = tally.ordered(entries)
+        shares = self._shares(entries, tally)
+        rules = (
+            Rule(entry.regressor.predicates, sample.classes[entry.label], probabilities=tuple(row))
+            for entry, row in zip(entries, shares.tolist(), strict=False)
+        )
+        return Model(
+            kind="rules",
+            graph=self.space.graph,
+            classes=sample.classes,
+            base=tuple(shares[-1].tolist()),
+            rules=tuple(measured(rule, readings, sample, train) for rule in rules),
+            costs=classes.costs(self.task, sample.classes),
+        )
+
+    def _cover(self, label: int, held: Mask) -> Iterator[list[Choice]]:
+        """Grow rules for one class, removing its covered targets, until few of them remain."""
+        positives = self.train & (self.sample.labels == label)
+        negatives, total = self.train & ~positives, positives.sum()
+        room = min(self.max_rules, self.room(len(self.sample.classes)))
+        while room and positives.sum() > self.settings.uncovered * total:
+            objective = self._objective(label, positives & ~held, negatives & ~held)
+            if rule := self._prune(self.grower.steps(objective), positives, negatives, held):
+                yield rule
+                positives, room = positives & ~covered(rule), room - 1
+            elif positives.sum() < total / 2 or not self.grower.explore(objective):
+                return
+
+    def _objective(self, label: int, positives: Mask, negatives: Mask) -> Objective:
+        """Negative sampling: a great excess of negatives leaves only narrow rules to find."""
+        settings, ids = self.settings, np.flatnonzero(negatives)
+        most = max(1, min(settings.max_negatives, int(settings.negative_ratio * positives.sum())))
+        if len(ids) > most:
+            negatives = np.zeros_like(negatives)
+            negatives[self.random.choice(ids, most, replace=False)] = True
+        weights = (positives.astype(np.uint8), negatives.astype(np.uint8))
+        return Objective("foil", *weights, min_gain=settings.min_gain, favours=1 if label else -1)
+
+    def _prune(
+        self, steps: Iterator[Choice], positives: Mask, negatives: Mask, held: Mask
+    ) -> list[Choice]:
+        """Keep predicates for as long as each tells the classes apart by more than chance would.
+
+        Held-out rows can show that. So can all rows, if it beats what the best of so many useless
+        features would score, and the held-out rows do not speak against it.
+        """
+        by_chance = np.sqrt(2 * np.log(2 + len(self.space.base)))
+        rows, kept = positives | negatives, []
+        for choice in steps:
+            overall = significance(positives, rows, choice.holds)
+            held_out = significance(positives, rows & held, choice.holds)
+            if held_out < HELD_OUT_Z and (overall < by_chance or (held.any() and held_out < LEAN)):
+                break
+            rows = rows & choice.holds
+            kept.append(choice)
+        return self.grower.finish(kept, self.train)
+
+    def _coherent(self, entries: list[Entry], tally: Tally) -> list[Entry]:
+        """Drop rules, the least useful first. Identical and subsumed ones explain nothing more."""
+
+        def loss(entries: list[Entry]) -> float:
+            return tally.log_loss(self._shares(entries, tally)[tally.deciding(entries)])
+
+        def without(entries: list[Entry], dropped: Entry) -> list[Entry]:
+            return [entry for entry in entries if entry is not dropped]
+
+        def worth(entry: Entry) -> float:
+            others = without(entries, entry)
+            alike = [other.regressor for other in others]
+            return (loss(others) - full) / (1 + self.curator.strangeness(entry.regressor, alike))
+
+        full, kept = loss(entries), entries
+        allowed = full + (1 - self.task.knowledge.explained) * (loss([]) - full)
+        for entry in sorted(entries, key=worth):
+            if loss(without(kept, entry)) <= allowed:
+                kept = without(kept, entry)
+        self.curator.note_coherence(len(kept), len(entries))
+        return kept
+
+    def _shares(self, entries: list[Entry], tally: Tally) -> Floats:
+        """The classes' shares among the targets that each rule decides, and then among the rest."""
+        deciding = tally.deciding(entries)
+        shares = np.array([tally.shares(deciding == place) for place in range(len(entries) + 1)])
+        for place, entry in reversed(list(enumerate(entries))):
+            # A rule that a direction lets only raise the score must outdo all that it forestalls.
+            if not self.guide.permits(entry.regressor.predicates, -1 if entry.label else 1):
+                shares[place] = shares[place + shares[place:, entry.label].argmax()]
+        return shares
+
+
+class Tally:
+    """Counts the classes among training targets, weighted so as to undo the sampling."""
+
+    def __init__(self, sample: Sample, train: Mask) -> None:
+        self.labels, self.classes, self.train = sample.strata, len(sample.classes), train
+        self.weights = sample.weights * train
+        self.imagined = (
+            SMOOTHING * np.bincount(self.labels, self.weights, self.classes) / train.sum()
+        )
+
+    def shares(self, rows: Mask) -> Floats:
+        counts = np.bincount(self.labels[rows], self.weights[rows], self.classes)
+        smoothed = counts + self.imagined + 1e-9  # A fold may lack a class altogether.
+        return np.asarray(smoothed / smoothed.sum(), float)
+
+    def ordered(self, entries: list[Entry]) -> list[Entry]:
+        """The most accurate rule first, then the most accurate on the targets that are left."""
+        ordered, left = [], self.train
+        while entries := [entry for entry in entries if (entry.holds & left).any()]:
+            best = max(entries, key=lambda entry: self.shares(entry.holds & left)[entry.label])
+            ordered.append(best)
+            left = left & ~best.holds
+        return ordered
+
+    def deciding(self, entries: list[Entry]) -> Ints:
+        """For each target, the place of the first rule that holds, or else the place after all."""
+        deciding = np.full(len(self.labels), len(entries))
+        for place, entry in reversed(list(enumerate(entries))):
+            deciding[entry.holds] = place
+        return deciding
+
+    def log_loss(self, shares: Floats) -> float:
+        return float(-np.log(shares[np.arange(len(shares)), self.labels]) @ self.weights)
+
+
+def significance(positives: Mask, rows: Mask, holds: Mask) -> float:
+    """The z-score, by likelihood ratio, of a predicate's raising the share of positives."""
+    table = np.bincount(2 * holds[rows] + positives[rows], minlength=4).reshape(2, 2)
+    expected = np.outer(table.sum(1), table.sum(0)) / max(1, table.sum())
+    seen = table > 0
+    ratio = 2 * (table[seen] * np.log(table[seen] / expected[seen])).sum()
+    return float(np.sign(table[1, 1] - expected[1, 1]) * np.sqrt(max(0, ratio)))

@@ -1,0 +1,1 @@
+"""The scorecard: a few features in bands, and rules, whose points add up."""

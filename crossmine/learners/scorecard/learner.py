@@ -1,0 +1,146 @@
+"""The steps from a search space to a scorecard or a regression."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+from msgspec.structs import replace
+
+from crossmine.database.arrays import Mask
+from crossmine.learners.learner import Learner, Tick, measured
+from crossmine.learners.scorecard import pruning
+from crossmine.learners.scorecard.bands import Bands
+from crossmine.learners.scorecard.calibration import calibrated
+from crossmine.learners.scorecard.fit import Fit
+from crossmine.learners.scorecard.losses import AMOUNTS, Logistic
+from crossmine.learners.scorecard.proposals import Proposer
+from crossmine.learners.scorecard.selection import Selection, Stage
+from crossmine.rules.model import Model
+from crossmine.rules.rule import Rule
+from crossmine.scoring.readings import Readings
+from crossmine.targets import classes, splits
+from crossmine.targets.sample import Sample
+
+HELD_OUT_PARTS = 5  # One is held out, to say when to stop.
+REFIT_RATE = 0.5  # Nothing is left to choose by then, so longer steps do no harm.
+CYCLES = 3  # Of refitting each class against the others. They hardly move after that.
+
+
+class Scorecard(Learner):
+    """Each class has points of its own, but for the first of two, whose points are 0."""
+
+    max_rules, max_predicates, max_active = 100, 3, 8
+
+    def search(self, tick: Tick) -> None:
+        growing, held = splits.held_out(self.sample, self.train, HELD_OUT_PARTS, self.task.horizon)
+        proposer = Proposer(self.grower, self.train, self.random)
+        selection = Selection(proposer, self.settings.learning_rate, tick)
+        self._stages: dict[int, Stage] = {}
+        for output in self._outputs():  # Each class is searched against all the others together.
+            trial = selection.trial(self._start(output, self.sample, growing), held)
+            fit = self._start(output, self.sample, self.train)
+            selection.repeat(fit, trial)
+            self._prune(fit)
+            self._stages[output] = Stage(trial.gain, fit.base, fit.effects)
+            self.found[output] = fit.regressors
+
+    def fit(self, readings: Readings, sample: Sample, train: Mask) -> Model:
+        weights = sample.weights * train
+        bands = Bands(readings, weights)
+        fits = self._refit(readings, sample, train)
+        if self.task.knowledge.strike:
+            self._strike(list(fits.values()), bands)
+        if self.task.knowledge.coherent:
+            self._make_coherent(list(fits.values()))
+        rules: list[Rule] = []
+        for output, fit in fits.items():
+            own = [rule for entry in bands.entries(fit.effects).values() for rule in entry]
+            label = sample.classes[output] if sample.classes else None
+            rules += [replace(rule, label=label) for rule in self._distinct(own, readings, train)]
+        model = Model(
+            kind="scorecard" if sample.classes else "regression",
+            graph=self.space.graph,
+            classes=sample.classes,
+            base=(0.0,) * (len(sample.classes) or 1),
+            rules=tuple(measured(rule, readings, sample, train) for rule in rules),
+            costs=classes.costs(self.task, sample.classes),
+        )
+        return calibrated(model, readings, sample, train, self.task.loss)
+
+    def _refit(self, readings: Readings, sample: Sample, train: Mask) -> dict[int, Fit]:
+        """Boost the chosen regressors on, with all the targets at hand."""
+        # Stopping early makes up for the luck of the targets that chose the regressors. The more
+        # other targets there are, the less of that is needed.
+        share = self.train.sum() / train.sum()
+        fits = {}
+        for output, stage in self._stages.items():
+            fits[output] = fit = self._start(output, sample, train)
+            fit.add(stage.effects, (regressor.column(readings) for regressor in stage.effects))
+            # The larger sample has its classes in other shares, and so another start.
+            fit.base += stage.base - self._start(output, self.sample, self.train).base
+            if share < 1:
+                fit.boost(REFIT_RATE, share * stage.gain)
+                self._prune(fit)
+        if len(fits) > 1:
+            points = np.array([fit.points for fit in fits.values()])
+            for output in list(fits) * CYCLES:
+                rivals = np.logaddexp.reduce(np.delete(points, output, axis=0))
+                fits[output].loss = Logistic(sample.labels == output, train, rivals)
+                fits[output].boost(REFIT_RATE, share * self._stages[output].gain)
+                points[output] = fits[output].points
+        return fits
+
+    def _strike(self, fits: list[Fit], bands: Bands) -> None:
+        """A band is struck out with all of its feature's, as their thresholds need not match."""
+        rules = [
+            (fit, entry, rule)
+            for fit in fits
+            for entry, own in bands.entries(fit.effects).items()
+            for rule in own
+        ]
+        struck = self.curator.struck([rule for *_, rule in rules])
+        unwanted = [found for found, is_struck in zip(rules, struck, strict=True) if is_struck]
+        for fit in fits:
+            pruning.strike(fit, (entry for owner, entry, _ in unwanted if owner is fit))
+
+    def _make_coherent(self, fits: list[Fit]) -> None:
+        def entries() -> int:
+            return sum(len({regressor.entry for regressor in fit.regressors}) for fit in fits)
+
+        offered = entries()
+        for fit in fits:
+            pruning.make_coherent(fit, self.task.knowledge.explained, self.curator.strangeness)
+        self.curator.note_coherence(entries(), offered)
+
+    def _distinct(self, rules: list[Rule], readings: Readings, train: Mask) -> Iterable[Rule]:
+        """Rules that hold for the same training targets become one. None may hold for no target.
+
+        Features of one path are all missing together, for one. A rule with a term or with a
+        direction stays apart, as it would differ from its twin on other targets.
+        """
+        kept: dict[object, Rule] = {}
+        for place, rule in enumerate(rules):
+            holds = readings.holds(rule.predicates)[train]
+            is_apart = rule.term or any(map(self.guide.direction, rule.features()))
+            key = place if is_apart else np.packbits(holds).tobytes()
+            if key in kept:
+                kept[key] = replace(kept[key], points=kept[key].points + rule.points)
+            elif rule.term or (holds.any() and not holds.all() and rule.points):
+                kept[key] = rule
+        return kept.values()
+
+    def _outputs(self) -> list[int]:
+        count = len(self.sample.classes)
+        return [1] if count == 2 else list(range(count or 1))
+
+    def _start(self, output: int, sample: Sample, train: Mask) -> Fit:
+        if sample.classes:
+            return Fit(Logistic(sample.labels == output, train), len(sample))
+        return Fit(AMOUNTS[self.task.loss](sample, train), len(sample))
+
+    def _prune(self, fit: Fit) -> None:
+        outputs = len(self._outputs())
+        pruning.prune(fit, self.max_rules, self.room(outputs))
+        if outputs == 1:  # With a table for each class, a model runs over the page anyway.
+            pruning.fit_on_a_page(fit)

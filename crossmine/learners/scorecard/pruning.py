@@ -1,0 +1,167 @@
+"""Takes out of a fit what does not earn its place. What is left stands in for it as best it can.
+
+The points that are left are fitted to the whole fit's, and not to the labels again. So they keep
+its shrinkage, and the good of its having averaged many regressors.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Hashable, Iterable
+
+import numpy as np
+
+from crossmine.database.arrays import Floats, Ints
+from crossmine.learners.regressors import Regressor
+from crossmine.learners.scorecard.bands import rules_needed
+from crossmine.learners.scorecard.fit import Fit
+
+LEAST_SHARE = 0.0004  # Of all that a fit explains. Dropping less does not show in an AUC's digits.
+MAX_SHAPES = 3  # Steps and ramps of one feature. They make a handful of bands.
+INSISTS = 4.0  # The gain that a shape needs to go against its feature's trend: two standard errors.
+PAGE = 30  # Features and rules that fit on a page, at two lines each.
+PAGE_SHARE = 0.1  # A model runs over the page only if keeping to it would lose this share.
+# Targets count by the loss's curvature for this share, and alike for the rest. By the curvature
+# alone, those that are classed surely would have no say in their own order.
+BY_CURVATURE = 1 / 3
+TRACE = 0.003  # Of the fit's ridge. It only keeps equal columns from making a matrix singular.
+
+Entry = list[int]  # The places in a fit of one feature's regressors, or of one rule.
+
+
+class Pruning:
+    """Removes regressors on paper, each with what that costs on the scale of a gain."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+        curvature = fit.derivatives().curvature
+        evenly = (curvature > 0) * curvature.sum() / max(1, np.count_nonzero(curvature))
+        weights = BY_CURVATURE * curvature + (1 - BY_CURVATURE) * evenly
+        centred = (fit.columns - fit.means(weights)[:, None]) * np.sqrt(weights)
+        products = centred @ centred.T
+        self.coefficients = fit.coefficients.copy()
+        self.variance = float(self.coefficients @ products @ self.coefficients)  # Of the points.
+        self.spreads = np.sqrt(products.diagonal())
+        self.left = np.ones(len(products), bool)
+        self._covariance = np.linalg.inv(products + TRACE * fit.ridge * np.eye(len(products)))
+
+    def costs(self) -> Floats:
+        """Of removing each regressor alone. Those that are gone cost infinitely much."""
+        variances = np.where(self.left, self._covariance.diagonal(), 1)
+        return np.where(self.left, self.coefficients**2 / variances, np.inf)
+
+    def cost(self, entry: Entry) -> float:
+        points = self.coefficients[entry]
+        return float(points @ np.linalg.solve(self._covariance[np.ix_(entry, entry)], points))
+
+    def remove(self, entry: Entry) -> None:
+        rows = self._covariance[entry]
+        shares = np.linalg.solve(rows[:, entry], rows).T
+        self.coefficients -= shares @ self.coefficients[entry]
+        self._covariance -= shares @ rows
+        self.left[entry] = False
+
+    def entries(self) -> list[Entry]:
+        found: dict[Hashable, Entry] = {}
+        for place in np.flatnonzero(self.left).tolist():
+            found.setdefault(self.fit.regressors[place].entry, []).append(place)
+        return list(found.values())
+
+    def remove_cheapest(self) -> float:
+        entry = min(self.entries(), key=self.cost)
+        cost = self.cost(entry)
+        self.remove(entry)
+        return cost
+
+    def apply(self) -> None:
+        """Make it so in the fit. First, remove what has come to go against the task's directions."""
+        signs = np.array([regressor.sign for regressor in self.fit.regressors])
+        while (wrong := self.left & (signs * self.coefficients < 0)).any():
+            self.remove([int(wrong.argmax())])
+        self.fit.assign(self.coefficients * self.left)
+
+
+def prune(fit: Fit, max_entries: int, max_rules: int) -> None:
+    pruning = Pruning(fit)
+    _drop_needless_shapes(pruning, LEAST_SHARE * _explained(fit))
+    while len(entries := pruning.entries()) > max_entries or _rules(fit, entries) > max_rules:
+        pruning.remove_cheapest()
+    pruning.apply()
+    _drop_idle(fit)
+
+
+def fit_on_a_page(fit: Fit) -> None:
+    """Unless the label really does depend on more things than a page holds."""
+    pruning = Pruning(fit)
+    lost = sum(pruning.remove_cheapest() for _ in pruning.entries()[PAGE:])
+    if lost <= PAGE_SHARE * _explained(fit):
+        pruning.apply()
+
+
+def strike(fit: Fit, unwanted: Iterable[Hashable]) -> None:
+    """Remove these entries."""
+    pruning, unwanted = Pruning(fit), set(unwanted)
+    for entry in pruning.entries():
+        if fit.regressors[entry[0]].entry in unwanted:
+            pruning.remove(entry)
+    pruning.apply()
+
+
+def make_coherent(
+    fit: Fit, share: float, strangeness: Callable[[Regressor, list[Regressor]], int]
+) -> None:
+    """Keep few entries that explain a share of the points' variance. Strange ones go first."""
+    pruning = Pruning(fit)
+    burdens = {}
+    for entry in pruning.entries():
+        others = [r for place, r in enumerate(fit.regressors) if place not in entry]
+        burdens[entry[0]] = 1 + strangeness(fit.regressors[entry[0]], others)
+    allowed = (1 - share) * pruning.variance
+    while affordable := [entry for entry in pruning.entries() if pruning.cost(entry) <= allowed]:
+        entry = min(affordable, key=lambda entry: pruning.cost(entry) / burdens[entry[0]])
+        allowed -= pruning.cost(entry)
+        pruning.remove(entry)
+    pruning.apply()
+
+
+def _drop_needless_shapes(pruning: Pruning, least: float) -> None:
+    """The cheapest first: those worth too little, one too many, or against their feature's trend."""
+    regressors = pruning.fit.regressors
+    entry: Ints = np.zeros(len(regressors), np.int64)
+    for number, places in enumerate(pruning.entries()):
+        entry[places] = number
+    slants = np.array([regressor.slant for regressor in regressors])
+    while pruning.left.any():
+        costs, is_shape = pruning.costs(), pruning.left & (slants != 0)
+        rises = slants * pruning.coefficients * pruning.spreads * is_shape
+        is_against = rises * np.bincount(entry, rises)[entry] < 0
+        is_extra = is_shape & (np.bincount(entry, is_shape)[entry] > MAX_SHAPES)
+        needless = (costs < least) | is_extra | (is_against & (costs < INSISTS))
+        if not needless.any():
+            return
+        pruning.remove([int(np.where(needless, costs, np.inf).argmin())])
+
+
+def _drop_idle(fit: Fit) -> None:
+    """Remove regressors while the labels are explained no worse without them.
+
+    Where one step decides the label, that takes away the ramps that boosting tried first.
+    """
+    while fit.regressors:
+        pruning = Pruning(fit)
+        pruning.remove([int(pruning.costs().argmin())])
+        lighter = copy.copy(fit)
+        pruning.fit = lighter
+        pruning.apply()
+        if fit.loss.deviance(lighter.points) > fit.loss.deviance(fit.points):
+            return
+        fit.assign(pruning.coefficients * pruning.left)
+
+
+def _explained(fit: Fit) -> float:
+    nothing = np.full(fit.columns.shape[1], fit.loss.start())
+    return fit.loss.deviance(nothing) - fit.loss.deviance(fit.points)
+
+
+def _rules(fit: Fit, entries: list[Entry]) -> int:
+    return sum(rules_needed([fit.regressors[place] for place in entry]) for entry in entries)

@@ -1,0 +1,136 @@
+"""The steps and ramps that a feature's bands can be made of, and a quick way to rank them all.
+
+Each summary's targets are put in bins, between the thresholds of its grid. A shape has one value
+for each bin, so two sparse products give every shape's gain.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from crossmine.database.arrays import Floats
+from crossmine.learners.regressors import Indicator, Ramp, Regressor, rise
+from crossmine.learners.scorecard.losses import Derivatives
+from crossmine.paths.path import Operator
+from crossmine.search.gain import run_around
+from crossmine.search.summary import Candidate, Summary
+
+KNOTS = 7  # Places of the grid at which a ramp may start or end: every other one.
+AS_GOOD = 1.0  # A rounder threshold may gain this much less, which is what chance alone gives.
+
+
+class Shapes:
+    """Of one summary. `table` has a row for each of its steps, and then for each of its ramps."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary, grid = summary, summary.grid
+        self.steps = [candidate for candidate in summary.candidates if candidate.op != "null"]
+        if summary.has_nulls:
+            self.steps.append(Candidate("null", 0))
+        # The last bin is for NULL. A sparse summary lists no target of the first, where all are 0.
+        self.bins = np.searchsorted(grid, summary.values, side="right").astype(np.uint8)
+        self.bins[np.isnan(summary.values)] = len(grid) + 1
+        self.table = np.array([self._step_by_bin(*step) for step in self.steps], float)
+        self.ramps: list[
+            tuple[int, int]
+        ] = []  # Places in the grid. -1 and its length are the ends.
+        if summary.is_dense and len(grid) > 1:
+            self._add_ramps()
+
+    def best(self, gains: Floats) -> Iterator[Regressor]:
+        """Its best step and its best ramp, with round thresholds."""
+        op, place = self.steps[gains[: len(self.steps)].argmax()]
+        yield self._step(op, 0.0 if op == "null" else self.summary.round_grid[place])
+        if self.ramps:
+            yield self._ramp(*self.ramps[gains[len(self.steps) :].argmax()])
+
+    def exact_steps(self, at: Derivatives, ridge: float) -> Iterator[Regressor]:
+        """The best step at any threshold, where the grid has only some."""
+        summary = self.summary
+        if not summary.is_dense or len(summary.gaps) <= len(summary.grid):
+            return
+        gaps, known = summary.gaps, ~np.isnan(summary.values)
+        levels = np.searchsorted(gaps.above, summary.values[known], side="right")
+        below = [np.bincount(levels, derivative[known]).cumsum() for derivative in at]
+        for op in dict.fromkeys(op for op, _ in self.steps if op != "null"):
+            gradient, curvature = (
+                sums[:-1] if op == "<" else sums[-1] - sums[:-1] for sums in below
+            )
+            gains = _gains(gradient, curvature, curvature, at, ridge)
+            best = int(gains.argmax())
+            yield self._step(op, gaps.threshold(*run_around(gains >= gains[best] - AS_GOOD, best)))
+
+    def _step(self, op: Operator, threshold: float) -> Indicator:
+        holds = self.summary.holds(op, threshold)
+        return Indicator(holds.astype(float), (self.summary.predicate(op, threshold),))
+
+    def _ramp(self, first: int, last: int) -> Ramp:
+        summary = self.summary
+        least, greatest = summary.gaps.ends()
+        knots = [least, *summary.round_grid, greatest]
+        low, high = knots[first + 1], knots[last + 1]
+        edges = tuple(knots[end + 1] for end in (first, last) if 0 <= end < len(summary.grid))
+        risen = rise(summary.values, low, high)
+        unknown = float(np.nanmean(risen))
+        column = np.nan_to_num(risen, nan=unknown)
+        return Ramp(column, (), summary.feature, low, high, edges, unknown)
+
+    def _step_by_bin(self, op: Operator, place: int) -> list[bool]:
+        known_bins = range(len(self.summary.grid) + 1)
+        if op == "null":
+            return [False for _ in known_bins] + [True]
+        return [(bin > place) == (op == ">=") for bin in known_bins] + [False]
+
+    def _add_ramps(self) -> None:
+        values, grid = self.summary.values, self.summary.grid
+        sizes = np.bincount(self.bins)[: len(grid) + 1]
+        means = np.bincount(self.bins, np.nan_to_num(values))[: len(sizes)] / sizes
+        knots = np.array([np.nanmin(values), *grid, np.nanmax(values)])
+        evenly = np.linspace(0, len(grid) - 1, KNOTS + 2)[1:-1].round().astype(int).tolist()
+        inner = [place for place in dict.fromkeys(evenly) if grid[place] < knots[-1]]
+        # A ramp between two neighbouring places would be all but a step.
+        pairs = combinations([-1, *inner, len(grid)], 2)
+        self.ramps = [(first, last) for first, last in pairs if last - first > 1]
+        lows, highs = knots[np.array(self.ramps) + 1].T
+        risen = rise(means, lows[:, None], highs[:, None])
+        unknown = risen @ sizes / sizes.sum()
+        self.table = np.vstack([self.table, np.column_stack([risen, unknown])])
+
+
+class Ranking:
+    """Works out the gains of many summaries' shapes at once."""
+
+    def __init__(self, shapes: list[Shapes]) -> None:
+        everyone = np.arange(shapes[0].summary.targets, dtype=np.int32)
+        # Row by row, the targets of each bin of each summary. Single floats halve its memory.
+        ids, sizes = [], []
+        for each in shapes:
+            listed = everyone if each.summary.ids is None else each.summary.ids.astype(np.int32)
+            ids.append(listed[each.bins.argsort(kind="stable")])
+            sizes.append(np.bincount(each.bins, minlength=each.table.shape[1]))
+        starts = np.concatenate([[0], *sizes]).cumsum().astype(np.int32)
+        rows = (np.ones(starts[-1], np.float32), np.concatenate(ids), starts)
+        self._members = sparse.csr_array(rows, shape=(len(starts) - 1, len(everyone)))
+        self._table = sparse.block_diag([each.table for each in shapes], format="csr")
+        self._squares = self._table.power(2)
+
+    def gains(self, at: Derivatives, ridge: float) -> Floats:
+        """Of each summary's shapes in turn."""
+        # Scaled, so that a regression's units cannot leave the range of single floats.
+        scales = np.array([np.abs(derivative).max() or 1 for derivative in at])
+        by_bin = self._members @ (np.column_stack(at) / scales).astype(np.float32) * scales
+        gradient, curvature = (self._table @ by_bin).T
+        return _gains(gradient, curvature, self._squares @ by_bin[:, 1], at, ridge)
+
+
+def _gains(
+    gradient: Floats, curvature: Floats, squares: Floats, at: Derivatives, ridge: float
+) -> Floats:
+    """From the sums of the derivatives times each shape, and of the curvature times its square."""
+    mean = curvature / max(at.curvature.sum(), 1e-300)
+    centred_curvature = np.maximum(0, squares - mean * curvature)
+    return np.asarray((gradient - mean * at.gradient.sum()) ** 2 / (centred_curvature + ridge))

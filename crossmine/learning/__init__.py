@@ -1,1 +1,0 @@
-"""Learning: sample the targets, propagate their IDs, build candidates, and grow rules."""

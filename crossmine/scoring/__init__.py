@@ -1,0 +1,1 @@
+"""A model's SQL: the queries behind its views, and running them on a sample."""

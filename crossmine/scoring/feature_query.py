@@ -1,0 +1,67 @@
+"""Writes a query over the targets that has the values of some features at hand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from crossmine.database.compose import Sql, commas, join, sql
+from crossmine.features.feature import Feature
+from crossmine.features.scan import Outer, Scan
+from crossmine.scoring.indexes import Indexes
+from crossmine.targets.rows import Only, TargetRows
+
+MAX_BLOCK = 500  # Features in one scan. With their fields, they must fit in 1,664 columns.
+
+
+class FeatureQuery:
+    def __init__(self, features: Iterable[Feature], indexes: Indexes, only: Only | None = None):
+        self.graph, self.cluster, self.only = indexes.graph, indexes.cluster, only
+        scope, self.target = TargetRows(self.graph).start()
+        outer = Outer(scope, self.target, indexes.cluster, only)
+        self.values: dict[Feature, Sql] = {}
+        self._lateral: list[Sql] = []
+        self._grouped: list[Sql] = []
+        for scan, sharing in _by_scan(features):
+            if indexes.serve(sharing):
+                block, items = scan.lateral(sharing, outer), self._lateral
+            else:
+                block, items = scan.grouped(sharing, outer), self._grouped
+            if block.item:
+                items.append(block.item)
+            for feature, value in zip(sharing, block.values, strict=True):
+                self.values[feature] = feature.filled(value)
+
+    def select(self, columns: dict[Sql, Sql]) -> Sql:
+        """The target's key, and these columns, which are written in terms of `values`."""
+        key = commas(map(self.target.column, self.graph.key))
+        listed = [sql("{} AS {}", value, column) for column, value in columns.items()]
+        selection = join(",\n           ", listed)
+        where = [sql("WHERE {}", self.only(self.target))] if self.only else []
+        if self.cluster:  # Citus cannot send the fence below to its workers.
+            lines = [
+                sql("SELECT {}", commas([key, *listed])),
+                sql("FROM {}", self.target.source()),
+                *self._grouped,
+            ]
+        else:
+            lines = [
+                sql("SELECT {}, holds.*", key),
+                sql("FROM {}", self.target.source()),
+                *self._grouped,
+                # One fenced subquery: a join to a few keys then scores only those, and no rule
+                # is worked out twice.
+                sql("CROSS JOIN LATERAL (\n    SELECT {}", selection),
+                *(sql("    FROM {}", item) for item in self._lateral[:1]),
+                *(sql("    LEFT JOIN {} ON true", item) for item in self._lateral[1:]),
+                sql("    OFFSET 0\n) AS holds"),
+            ]
+        return join("\n", lines + where)
+
+
+def _by_scan(features: Iterable[Feature]) -> Iterator[tuple[Scan, list[Feature]]]:
+    scans: dict[Scan, list[Feature]] = {}
+    for feature in features:
+        scans.setdefault(feature.scan, []).append(feature)
+    for scan, sharing in scans.items():
+        for start in range(0, len(sharing), MAX_BLOCK):
+            yield scan, sharing[start : start + MAX_BLOCK]

@@ -1,0 +1,46 @@
+"""Whether the source tables' indexes can serve a model's joins, and which would be worth making."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from crossmine.database.compose import names
+from crossmine.features.feature import Feature
+from crossmine.paths.citus import Cluster
+from crossmine.schema.catalog import Entry
+from crossmine.schema.graph import Graph
+
+Wanted = tuple[str, tuple[str, ...], str | None]  # A table, its join columns, and then its clock.
+
+
+class Indexes:
+    def __init__(self, graph: Graph, entries: dict[str, Entry]) -> None:
+        self.graph, self.entries, self.cluster = graph, entries, Cluster(graph, entries)
+
+    def serve(self, features: Iterable[Feature]) -> bool:
+        """Whether a LATERAL subquery would be quick. Citus can run few."""
+        return not self.cluster and not any(self._missing(features))
+
+    def advice(self, features: Iterable[Feature]) -> list[str]:
+        statements = (
+            f"CREATE INDEX ON {entry.sql} ({names([*columns, *filter(None, [clock])])});"
+            for table, columns, clock in self._missing(features)
+            if (entry := self.entries[table]).kind in "rpm"
+        )
+        return sorted(set(statements))
+
+    def _missing(self, features: Iterable[Feature]) -> Iterator[Wanted]:
+        wanted: set[Wanted] = set()
+        for feature in features:
+            recent = {hop.link for hop in feature.path if hop.within}
+            for link in feature.links():
+                clock = self.graph.tables[link.table].clock if link in recent else None
+                wanted.add((link.table, link.columns, clock))
+        return (index for index in wanted if not self._exists(*index))
+
+    def _exists(self, table: str, columns: tuple[str, ...], clock: str | None) -> bool:
+        entry, count = self.entries[table], len(columns)
+        return entry.tiny or any(
+            set(index[:count]) == set(columns) and (not clock or clock in index[count : count + 1])
+            for index in entry.indexes
+        )

@@ -1,0 +1,115 @@
+"""A few features' values for many targets, read by the views' SQL, and models applied to them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from crossmine.database import arrays
+from crossmine.database.arrays import Floats, Mask
+from crossmine.database.compose import Sql, commas, literal, sql
+from crossmine.database.workers import Workers
+from crossmine.features.feature import Feature
+from crossmine.rules.model import Model
+from crossmine.rules.rule import Predicate, Rule
+from crossmine.scoring.feature_query import FeatureQuery
+from crossmine.scoring.indexes import Indexes
+from crossmine.targets.rows import TargetRows
+
+MAX_FEATURES = 1_000  # In one statement, which can have 1,664 columns.
+
+
+class Readings:
+    """One number for each target and feature.
+
+    A category comes as its place among the values that the predicates name, or 0 for any other.
+    """
+
+    def __init__(self, features: Iterable[Feature], predicates: Iterable[Predicate], size: int):
+        self.size = size
+        self.numbers = {feature: np.full(size, np.nan) for feature in features}
+        self._named: dict[Feature, dict[str, int]] = {}
+        for predicate in predicates:
+            for value in predicate.value if isinstance(predicate.value, tuple) else ():
+                if isinstance(value, str):
+                    places = self._named.setdefault(predicate.feature, {})
+                    places.setdefault(value, len(places) + 1)
+
+    def read(self, workers: Workers, indexes: Indexes, sample: Sql) -> None:
+        """Fill in the numbers of the targets in `sample`, which number them from 0."""
+        targets, features = TargetRows(indexes.graph), list(self.numbers)
+        same = targets.matches(targets.row("s"))
+        for start in range(0, len(features), MAX_FEATURES):
+            batch = features[start : start + MAX_FEATURES]
+            query = FeatureQuery(batch, indexes, targets.among(sample))
+            columns = {
+                sql("crossmine_{}", place): self._number(feature, query)
+                for place, feature in enumerate(batch)
+            }
+            packed = commas(arrays.floats(sql("s.{}", column)) for column in columns)
+            select = "SELECT {}, {} FROM {} sample JOIN ({}) s ON {}"
+            ids = arrays.ints(sql("sample.id"))
+            shares = workers.rows(sql(select, ids, packed, sample, query.select(columns), same))
+            sent_ids, *sent = zip(*shares, strict=True)
+            places = arrays.read_ints(*sent_ids)
+            for feature, numbers in zip(batch, sent, strict=True):
+                self.numbers[feature][places] = arrays.read_floats(*numbers)
+
+    def holds(self, predicates: Iterable[Predicate]) -> Mask:
+        """The targets for which all of them hold."""
+        holds = np.ones(self.size, bool)
+        for predicate in predicates:
+            holds &= self._passes(predicate) != predicate.negated
+        return holds
+
+    def points(self, rule: Rule) -> Floats:
+        """What a rule adds to each target's points."""
+        points = np.full(self.size, rule.points)
+        if term := rule.term:
+            known = np.nan_to_num(self.numbers[term.feature], nan=term.centre)
+            points += term.slope * (known.clip(term.low, term.high) - term.centre)
+        return np.where(self.holds(rule.predicates), points, 0)
+
+    def totals(self, model: Model) -> Floats:
+        """Each target's points: a row for each class, or a regression's one row."""
+        totals = np.tile(np.array(model.base)[:, None], self.size)
+        for rule in model.rules:
+            output = 0 if rule.label is None else model.classes.index(rule.label)
+            totals[output] += self.points(rule)
+        return totals
+
+    def scores(self, model: Model) -> Floats:
+        """For each target a probability of each class, or a regression's one number."""
+        if model.kind == "rules":
+            shares = np.tile(model.base, (self.size, 1))
+            for rule in reversed(model.rules):
+                shares[self.holds(rule.predicates)] = rule.probabilities
+            return shares
+        totals = self.totals(model)
+        if model.classes:
+            return softmax(totals).T
+        return np.asarray(totals[0] if model.floor is None else totals[0].clip(model.floor))
+
+    def _number(self, feature: Feature, query: FeatureQuery) -> Sql:
+        value = query.values[feature]
+        if not feature.is_category(query.graph):
+            return value
+        named = commas(map(literal, self._named.get(feature, ())))
+        place = "CASE WHEN {0} IS NOT NULL THEN coalesce(array_position(ARRAY[{1}]::text[], {0}), 0) END"
+        return sql(place, value, named)
+
+    def _passes(self, predicate: Predicate) -> Mask:
+        numbers, value = self.numbers[predicate.feature], predicate.value
+        if isinstance(value, tuple):
+            places = self._named.get(predicate.feature, {})
+            return np.isin(numbers, [places[v] if isinstance(v, str) else v for v in value])
+        if value is None:
+            return np.asarray(np.isnan(numbers))
+        return numbers >= value if predicate.op == ">=" else numbers < value
+
+
+def softmax(points: Floats) -> Floats:
+    """The probabilities of the classes, whose points are the rows of `points`."""
+    odds = np.exp(points - points.max(axis=0))
+    return np.asarray(odds / odds.sum(axis=0), float)

@@ -1,0 +1,74 @@
+"""Writes the query that says, for every target, which of a model's rules hold."""
+
+from __future__ import annotations
+
+from crossmine.database.compose import Sql, commas, join, literal, sql
+from crossmine.paths import values
+from crossmine.rules.model import Model
+from crossmine.rules.rule import Predicate, Rule, Term
+from crossmine.scoring.feature_query import FeatureQuery
+from crossmine.scoring.indexes import Indexes
+from crossmine.targets.rows import Only
+
+
+class RuleView:
+    def __init__(self, model: Model, indexes: Indexes, only: Only | None = None) -> None:
+        self.model = model
+        self.features = FeatureQuery(model.features(), indexes, only)
+
+    def query(self) -> Sql:
+        """The key, a column for each rule, and one for each term, less its slope."""
+        numbered = list(enumerate(self.model.rules, 1))
+        columns = {rule_column(number): self._holds(rule) for number, rule in numbered}
+        for number, rule in numbered:
+            if rule.term:
+                columns[term_column(number)] = self._term(rule.term)
+        return self.features.select(columns)
+
+    def evidence(self) -> Sql:
+        """The key, and arrays: whether each rule holds, its points, and each feature's value."""
+        rules, lines = self.model.rules, ",\n                 "
+        actual = (sql("to_jsonb({})", self.features.values[f]) for f in self.model.features())
+        return self.features.select(
+            {
+                sql("rule_holds"): sql(
+                    "ARRAY[{}]::boolean[]", join(lines, map(self._holds, rules))
+                ),
+                sql("rule_points"): sql("ARRAY[{}]::float8[]", commas(map(self._points, rules))),
+                sql("actual_values"): sql("ARRAY[{}]::jsonb[]", commas(actual)),
+            }
+        )
+
+    def _holds(self, rule: Rule) -> Sql:
+        conditions = join("\n               AND ", map(self._predicate, rule.predicates))
+        return sql("({}) IS TRUE", conditions or sql("true"))
+
+    def _predicate(self, predicate: Predicate) -> Sql:
+        value = self.features.values[predicate.feature]
+        test = values.compare(value, predicate.op, predicate.value)
+        return sql("({}) IS NOT TRUE", test) if predicate.negated else test
+
+    def _points(self, rule: Rule) -> Sql:
+        if self.model.kind == "rules":
+            return sql("NULL")
+        return points(rule, sql("({})", self._term(rule.term)) if rule.term else sql(""))
+
+    def _term(self, term: Term) -> Sql:
+        centre, low, high = map(literal, (term.centre, term.low, term.high))
+        clipped = "least(greatest(coalesce({0}, {1}), {2}), {3}) - {1}"
+        return sql(clipped, self.features.values[term.feature], centre, low, high)
+
+
+def points(rule: Rule, term: Sql) -> Sql:
+    """A rule's points, given the value of its term if it has one."""
+    if not rule.term:
+        return literal(rule.points)
+    return sql("{} + {} * {}", literal(rule.points), literal(rule.term.slope), term)
+
+
+def rule_column(number: int) -> Sql:
+    return sql("rule_{}", number)
+
+
+def term_column(number: int) -> Sql:
+    return sql("term_{}", number)

@@ -1,0 +1,138 @@
+"""How many rows a hop leads to, and what to do where a join would explode.
+
+That takes many targets that each reach the same many rows. A target's own rows, however many,
+cost no more than reading their table once.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from crossmine.database import arrays
+from crossmine.database.compose import commas, sql
+from crossmine.database.workers import HEAD
+from crossmine.paths import values, windows
+from crossmine.paths.path import Hop, Lookups, Path, is_owned
+from crossmine.paths.query import Query
+from crossmine.schema.graph import Link
+from crossmine.search.propagation import Propagator
+
+PROBED_TARGETS = 50  # Enough to tell 5 rows a target from 50, in a millisecond or two.
+ENOUGH_ROWS = 100  # A probe that joins fewer, and sees none, is tried again on more targets.
+SHARED = 10  # A row is shared if more targets reach it. A year of monthly snapshots comes close.
+# Hidden rows cost time too, but count only at so many times the limit: rows from the future must
+# not shape a model.
+HIDDEN_ALLOWANCE = 10
+SHARING_ROWS = 50_000  # To look for repeated keys in. That finds them even in millions of targets.
+
+
+class Probe(NamedTuple):
+    """The rows that the first few targets join to."""
+
+    targets: int
+    joined: int
+    visible: int
+    cut_short: bool  # Whether there were too many to count.
+
+
+class Admitted(NamedTuple):
+    hop: Hop  # Perhaps limited to recent rows.
+    rows: float  # For each target.
+
+
+class FanOut:
+    def __init__(self, propagator: Propagator, limit: float, labelled: int) -> None:
+        self.propagator, self.limit, self.labelled = propagator, limit, labelled
+        self.workers, self.graph = propagator.workers, propagator.graph
+        self.skipped: dict[Path, str] = {}
+        self.admit = cache(self._admit)
+        self.probe = cache(self._probe)
+
+    def _admit(self, path: Path, hop: Hop) -> Admitted | None:
+        """The hop as it may be taken: whole, limited to recent rows, or not at all."""
+        probe = self.probe(path, hop.via, hop.link)
+        whole = Admitted(hop, probe.visible / probe.targets)
+        joined = probe.joined / probe.targets
+        is_small = whole.rows <= self.limit and joined <= HIDDEN_ALLOWANCE * self.limit
+        if is_small or is_owned((*path, hop)):
+            return whole
+        sharing = self._sharing(path, hop)
+        if sharing <= SHARED:
+            return whole
+        # The history of a parent that the target itself references is too valuable to skip.
+        if (
+            not path
+            and len(hop.via) == 1
+            and self.graph.tables[hop.link.table].clock
+            and whole.rows
+        ):
+            as_if_unshared = 0 if probe.cut_short else whole.rows * SHARED / sharing
+            if recent := self._recent(hop, max(self.limit / 2, as_if_unshared)):
+                return recent
+        each = f"over {joined:,.0f}" if probe.cut_short else f"{joined:,.0f}"
+        self.skipped[(*path, hop)] = f"a fan-out of {each} shared rows for each target"
+        return None
+
+    def _probe(self, path: Path, via: Lookups, link: Link) -> Probe:
+        probe = self._count_joined(path, via, link, PROBED_TARGETS)
+        if probe.joined < ENOUGH_ROWS and not probe.visible:
+            return self._count_joined(path, via, link, HEAD)
+        return probe
+
+    def _count_joined(self, path: Path, via: Lookups, link: Link, targets: int) -> Probe:
+        targets = min(targets, self.propagator.size)
+        most = int(2 * HIDDEN_ALLOWANCE * self.limit * PROBED_TARGETS)
+        scope, start, source = self.propagator.origin((), targets)
+        query = Query(scope)
+        visible = query.uncut(query.lookup(query.follow(start, path), via), link)
+        rows = sql("SELECT {} AS visible {} LIMIT {}", visible, query.clauses(lambda: source), most)
+        count = sql("SELECT count(*), count(*) FILTER (WHERE visible) FROM ({}) r", rows)
+        [(joined, seen)] = self.workers.session.rows(scope.placer.complete(count, most))
+        return Probe(targets, joined, seen, cut_short=joined == most)
+
+    def _sharing(self, path: Path, hop: Hop) -> float:
+        """How often the average row of the hop would be reached, were all targets propagated."""
+        each = self.rows(path)
+        targets = min(self.propagator.size, max(PROBED_TARGETS, int(SHARING_ROWS / (1 + each))))
+        scope, start, source = self.propagator.origin((), targets)
+        query = Query(scope)
+        parent = query.lookup(query.follow(start, path), hop.via)
+        key = commas(map(parent.column, hop.link.source_columns))
+        query.where.append(sql("num_nulls({}) = 0", key))
+        hashes = arrays.ints(values.hashed(sql("ROW({})", key)))
+        select = sql("SELECT {} {}", hashes, query.clauses(lambda: source))
+        sent = (hashes for (hashes,) in self.workers.rows(scope.placer.complete(select)))
+        _, uses = np.unique(arrays.read_ints(*sent), return_counts=True)
+        other_uses = (uses * (uses - 1)).sum() / max(1, uses.sum())
+        return 1 + float(other_uses) * self.labelled / targets
+
+    def _recent(self, hop: Hop, allowed: float) -> Admitted | None:
+        """The longest window in which the hop has at most so many rows a target, by bisection."""
+        lengths = windows.lengths(self.graph, hop.link.table)
+        fits, low, high = None, 0, len(lengths)
+        while low < high:
+            middle = (low + high) // 2
+            recent = replace(hop, within=lengths[middle])
+            rows = self.rows((recent,), up_to=allowed)
+            if rows <= allowed:
+                fits, low = Admitted(recent, rows), middle + 1
+            else:
+                high = middle
+        return fits
+
+    def rows(self, path: Path, up_to: float = SHARING_ROWS / PROBED_TARGETS) -> float:
+        """The rows that a target sees by a path, on average. Counting stops just past `up_to`."""
+        if not path:
+            return 1.0
+        targets = min(PROBED_TARGETS, self.propagator.size)
+        most = int(up_to * targets) + 1
+        scope, start, source = self.propagator.origin((), targets)
+        query = Query(scope)
+        query.follow(start, path)
+        rows = sql("SELECT 1 {} LIMIT {}", query.clauses(lambda: source), most)
+        count = scope.placer.complete(sql("SELECT count(*) FROM ({}) r", rows), most)
+        return int(self.workers.session.value(count)) / targets

@@ -1,0 +1,68 @@
+"""Keeps each candidate predicate in PostgreSQL as the set of its target IDs: a bit string."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+
+import numpy as np
+import psycopg
+from psycopg.adapt import Dumper
+from psycopg.pq import Format
+
+from crossmine.database.arrays import Mask
+from crossmine.database.compose import sql, statement
+from crossmine.database.session import Session
+from crossmine.search.summary import Summary
+
+# The start and the end of COPY's binary format.
+HEADER, TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
+# A row up to its bits: the number of columns, and then each one's length and value.
+ROW = struct.Struct("!h ii ii id ii")
+SUMMARIES_PER_CHUNK = 64  # Of up to 29 candidates each, which makes a few megabytes.
+
+
+class Bits(bytes):
+    """A `bit varying` parameter, in PostgreSQL's binary form."""
+
+    @classmethod
+    def of(cls, mask: Mask) -> Bits:
+        return cls(struct.pack("!i", len(mask)) + np.packbits(mask).tobytes())
+
+
+class BitsDumper(Dumper):
+    format = Format.BINARY
+    oid = psycopg.postgres.types["varbit"].oid
+
+    def dump(self, obj: Bits) -> bytes:
+        return obj
+
+
+class IdSets:
+    """The temp table `crossmine_candidate`."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        session.register(Bits, BitsDumper)
+        session.run(statement("gain.create"))
+
+    def add(self, summaries: dict[int, Summary]) -> None:
+        if summaries:
+            copy = sql("COPY crossmine_candidate FROM STDIN (FORMAT binary)")
+            self.session.copy(copy, _chunks(list(summaries.items())))
+
+
+def _chunks(summaries: list[tuple[int, Summary]]) -> Iterator[bytes]:
+    yield HEADER
+    for start in range(0, len(summaries), SUMMARIES_PER_CHUNK):
+        chunk = summaries[start : start + SUMMARIES_PER_CHUNK]
+        yield b"".join(part for id, summary in chunk for part in _rows(id, summary))
+    yield TRAILER
+
+
+def _rows(id: int, summary: Summary) -> Iterator[bytes]:
+    for number, (op, place) in enumerate(summary.candidates):
+        threshold = 0.0 if op == "null" else summary.grid[place]
+        bits = np.packbits(summary.holds(op, threshold)).tobytes()
+        yield ROW.pack(4, 4, id, 4, number, 8, summary.complexity, 4 + len(bits), summary.targets)
+        yield bits

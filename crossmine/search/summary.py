@@ -1,0 +1,129 @@
+"""A feature's number for each searched target, and the predicates that can be made of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from crossmine.database.arrays import Floats, Ints, Mask
+from crossmine.features.feature import Feature
+from crossmine.features.kinds.count import Count
+from crossmine.features.kinds.value import Value
+from crossmine.paths.path import Field, Operator, Path, Test, Values, narrowed, without
+from crossmine.rules.rule import Predicate
+from crossmine.search.thresholds import Gaps
+
+COUNTS = (1.0, 2.0, 4.0, 8.0)  # The thresholds on how often one of a column's many values occurs.
+
+
+class Candidate(NamedTuple):
+    """A predicate on a summary, before its threshold is made round."""
+
+    op: Operator
+    place: int  # In the summary's grid.
+
+
+@dataclass(eq=False)
+class Summary:
+    feature: Feature
+    relation: Path  # The path of the relation that it was computed over.
+    conditions: int  # How many a predicate on it amounts to: one, and one for each constraint.
+    targets: int
+    values: Floats
+    ids: Ints | None = None  # If given, `values` are these targets', and the others have 0.
+    test: Test | None = None  # The test that its numbers count the passing rows of, if any.
+    scale: float | None = None  # If it has rounding error: the size of what it is computed from.
+
+    @property
+    def numbers(self) -> Floats:
+        if self.ids is None:
+            return self.values
+        numbers = np.zeros(self.targets)
+        numbers[self.ids] = self.values
+        return numbers
+
+    @property
+    def is_dense(self) -> bool:
+        return self.ids is None
+
+    @cached_property
+    def has_nulls(self) -> bool:
+        return bool(np.isnan(self.values).any())
+
+    @cached_property
+    def gaps(self) -> Gaps:
+        return Gaps(self.numbers, self.scale)
+
+    @cached_property
+    def grid(self) -> Floats:
+        """The least value above each of the thresholds that it is tried at."""
+        if not self.is_dense:
+            return np.array([count for count in COUNTS if count <= self.values.max()])
+        gaps = Gaps(self.values, self.scale)  # Not kept: few of the summaries will need it again.
+        return gaps.above[gaps.grid()]
+
+    @cached_property
+    def round_grid(self) -> list[float]:
+        return self.gaps.round_grid() if self.is_dense else self.grid.tolist()
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        operators = self.feature.operators
+        if not self.has_nulls:  # The other operators would only repeat the first one's negation.
+            operators = operators[:1]
+        places = range(len(self.grid))
+        found = [Candidate(op, place) for op in operators if op != "null" for place in places]
+        return [*found, Candidate("null", 0)] if "null" in operators else found
+
+    @cached_property
+    def complexity(self) -> float:
+        """How much harder it is to read than a plain test. One more condition counts as 1."""
+        feature, field = self.feature, self.test.field if self.test else self.feature.field
+        has_window = any(test.is_window for hop in feature.path for test in hop.tests)
+        details = feature.intricacy + has_window
+        if field:
+            details += len(field.via) + (2 if field.minus else 0)
+        further_hops = max(0, len(feature.path) - 1)
+        return self.conditions - 1 + further_hops / 2 + details / 8
+
+    @property
+    def counted_values(self) -> Values:
+        return self.test.value if self.test and isinstance(self.test.value, tuple) else ()
+
+    @cached_property
+    def family(self) -> tuple[Path, Field] | None:
+        """What it has in common with the summaries of the same column's other values."""
+        if self.test and len(self.counted_values) == 1:
+            return without(self.feature.path, self.test), self.test.field
+        return None
+
+    def holds(self, op: Operator, threshold: float) -> Mask:
+        if op == "null":
+            return np.isnan(self.numbers)
+        return self.numbers >= threshold if op == ">=" else self.numbers < threshold
+
+    def predicate(self, op: Operator, threshold: float, negated: bool = False) -> Predicate:
+        if self.test and not self.feature.path:
+            return Predicate(self.feature, self.test.op, self.test.value, negated)
+        if op == "null":
+            return Predicate(self.feature, op, negated=negated)
+        if negated and self.feature.flips and not self.has_nulls:
+            return Predicate(self.feature, "<" if op == ">=" else ">=", threshold)
+        return Predicate(self.feature, op, threshold, negated)
+
+
+def counting(path: Path, test: Test) -> Feature:
+    """The feature behind the number of a path's rows that pass a test."""
+    return Count(narrowed(path, test)) if path else Value(test.field)
+
+
+def any_of(family: tuple[Path, Field], values: Values, negated: bool) -> Predicate:
+    """That the target, or some row of a path, has one of a column's values."""
+    path, field = family
+    feature = counting(path, Test(field, "in", values))
+    if not path:
+        return Predicate(feature, "in", values, negated)
+    return Predicate(feature, "<" if negated else ">=", 1.0)

@@ -1,0 +1,203 @@
+"""Counts the labelled targets, draws a sample of them, and numbers it from zero."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from crossmine.database import arrays
+from crossmine.database.arrays import Floats
+from crossmine.database.compose import Sql, array, commas, literal, name, sql, statement, trusted
+from crossmine.database.session import Session, blaming
+from crossmine.errors import InputError
+from crossmine.paths import values
+from crossmine.schema.graph import NUMBERS
+from crossmine.schema.sources import Sources
+from crossmine.targets import classes, horizon
+from crossmine.targets.rows import TargetRows
+from crossmine.targets.sample import Sample
+from crossmine.task import Task
+
+SAMPLE = sql("crossmine_target")  # The temp table that `draw` fills.
+MAX_CLASSES = 500  # Each needs a rule or two, and a view has room for about 1,000 rules.
+MOST_DRAWN = 100_000  # Targets. With so many, a share of one in 1,000 is known to a tenth.
+# A regression's strata end so many standard deviations from the mean. A few huge amounts decide
+# its totals, so they must be sampled as surely as a rare class is.
+DEVIATIONS = (1.0, 3.0, 10.0)
+
+
+class Sampler:
+    def __init__(
+        self,
+        session: Session,
+        sources: Sources,
+        task: Task,
+        *,
+        part: str | None = None,
+        positive: str | None = None,
+    ) -> None:
+        """`part` is what evaluation splits by. `positive` yields to the task's."""
+        self.session, self.sources, self.task, self.part = session, sources, task, part
+        self.targets = TargetRows(sources.graph)
+        self.regression = task.model == "regression"
+        self.group = sql("''::text" if self.regression else "label")  # A row's class, if any.
+        self.unsettled = 0  # Labelled targets that are left out because of the horizon.
+        self.rates: dict[
+            str, float
+        ] = {}  # Of each class, every target under this draw is searched.
+        with blaming("In `label`, `where` or `as_of`"):
+            self.rows = self._labelled()
+            counts, self.fingerprint = self._count()
+        self._check(counts)
+        self.classes = () if self.regression else classes.ordered(counts, task, positive)
+        self.counts = {label: counts[label] for label in self.classes or [""]}
+
+    @property
+    def labelled(self) -> int:
+        return sum(self.counts.values())
+
+    def draw(self, searched: int) -> Sample:
+        """Fill the table `SAMPLE`. About `searched` of its targets are for the search."""
+        stratum, sizes = self._strata()
+        rates = _rates(sizes, searched)
+        self.rates = {"": float(rates.min())}
+        if not self.regression:
+            self.rates = dict(zip(self.classes, rates.tolist(), strict=True))
+        fill = statement(
+            "targets.sample",
+            rows=self.rows,
+            key=commas(self.targets.key),
+            stratum=stratum,
+            searched_rates=_array(rates),
+            rates=_array(_rates(sizes, max(searched, MOST_DRAWN))),
+        )
+        self.session.run(fill)
+        self.session.run(sql("ANALYZE {} (id, {})", SAMPLE, commas(self.targets.key)))
+        cutoff_type = self.sources.graph.cutoff_type
+        time = values.number(sql("cutoff"), cutoff_type) if cutoff_type else sql("NULL")
+        describe = statement(
+            "targets.describe",
+            part=self._part(),
+            strata=arrays.ints(sql("stratum - 1")),
+            labels=arrays.floats(sql("label" if self.regression else "stratum - 1")),
+            times=arrays.floats(time),
+            parts=arrays.floats(sql("part")),
+        )
+        [(count, strata, labels, times, parts)] = self.session.rows(describe)
+        return Sample(
+            self.classes,
+            tuple(sizes),
+            count,
+            arrays.read_ints(strata),
+            arrays.read_floats(labels),
+            arrays.read_floats(times),
+            arrays.read_floats(parts),
+        )
+
+    def exclude(self, table: Sql) -> None:
+        """Leave out the targets whose `key_hash` is in a table. The classes stay as they are."""
+        listed = sql("(SELECT key_hash FROM {} OFFSET 0)", table)  # Which Citus can send on.
+        found = sql("EXISTS (SELECT FROM {} x WHERE x.key_hash = r.key_hash)", listed)
+        self.rows = sql("(SELECT * FROM {} r WHERE NOT {})", self.rows, found)
+        left, _ = self._count()
+        self.counts = {label: left.get(label, 0) for label in self.counts}
+
+    def hashes(self) -> tuple[bytes, bytes]:
+        """The searched targets' keys and labels, as 64-bit hashes."""
+        [(keys, labels)] = self.session.rows(statement("targets.hashes"))
+        return keys, labels
+
+    def _labelled(self) -> Sql:
+        task, graph, targets = self.task, self.sources.graph, self.targets
+        if self.regression and graph.label_type not in (*NUMBERS, "money"):
+            raise InputError(f"A regression needs a numeric label, not {graph.label_type}.")
+        label = targets.label(self.regression)
+        conditions = [sql("({}) IS NOT NULL", label), trusted(task.where or "true")]
+        cutoff = sql("NULL::int")
+        if isinstance(task.as_of, str):
+            cutoff = targets.expression(task.as_of)
+            time = values.number(cutoff, str(graph.cutoff_type))
+            conditions.append(sql("{} IS NOT NULL", time))
+            if task.horizon:
+                last_settled = horizon.present(self.session, self.sources) - task.horizon
+                settled = sql("{} <= {}", time, literal(last_settled))
+                unsettled = targets.select(*conditions, sql("NOT {}", settled))
+                self.unsettled = self.session.value(sql("SELECT count(*) FROM {} r", unsettled))
+                conditions.append(settled)
+        key_hash = values.hashed(sql("ROW({})", commas(map(name, graph.key))))
+        return targets.select(
+            *conditions,
+            label=label,
+            cutoff=cutoff,
+            part=targets.expression(self.part) if self.part else sql("0"),
+            key_hash=key_hash,
+            label_hash=values.hashed(label),
+            draw=statement("targets.draw", key_hash=key_hash, seed=task.learning.seed),
+        )
+
+    def _count(self) -> tuple[dict[str, int], str]:
+        """The size of each class, and a digest of all keys and labels."""
+        query = statement("targets.classes", rows=self.rows, group=self.group, most=MAX_CLASSES + 1)
+        rows = self.session.rows(query)
+        counts = {label: count for label, count, _ in rows}
+        digest = sum(int(digest) for *_, digest in rows) % 2**64
+        return counts, f"{sum(counts.values())}:{digest:x}"
+
+    def _strata(self) -> tuple[Sql, list[int]]:
+        """SQL for a row's stratum, counted from 1, and the size of each."""
+        if not self.regression:
+            listed = commas(map(literal, self.classes))
+            return sql("array_position(ARRAY[{}], label)", listed), list(self.counts.values())
+        moments = sql("SELECT avg(label), stddev_pop(label) FROM {} r", self.rows)
+        # They are rounded, because their last digits depend on the order of the rows.
+        mean, deviation = (float(f"{moment:.6g}") for moment in self.session.rows(moments)[0])
+        edges = _array(np.array(DEVIATIONS) * deviation)
+        stratum = sql("(1 + width_bucket(abs(label - {}), {}))", literal(mean), edges)
+        query = sql("SELECT {}, count(*) FROM {} r GROUP BY 1", stratum, self.rows)
+        found: dict[int, int] = dict(self.session.rows(query))
+        return stratum, [found.get(place + 1, 0) for place in range(len(DEVIATIONS) + 1)]
+
+    def _part(self) -> Sql:
+        """Folds and groups come as ranks: the learner needs to tell them apart, and no more."""
+        if not self.part:
+            return sql("0")
+        return sql("CASE WHEN part IS NOT NULL THEN dense_rank() OVER (ORDER BY part) END")
+
+    def _check(self, counts: dict[str, int]) -> None:
+        task, table = self.task, self.sources.target.qualified
+        if not counts and self.unsettled:
+            raise InputError(
+                f"All {self.unsettled} labelled rows of {table} are within the `horizon`."
+            )
+        if not counts:
+            needs = "a label and a cut-off" if task.as_of else "a label"
+            passes = " and passes `where`" if task.where else ""
+            raise InputError(
+                f"There is nothing to learn from: no row of {table} has {needs}{passes}."
+            )
+        if len(counts) == 1 and not self.regression:
+            dated = " that have a cut-off" if task.as_of else ""
+            raise InputError(
+                f"The label {task.label!r} has one class only, {next(iter(counts))!r}, in the rows"
+                f" of {table} to train on{dated}."
+            )
+        if len(counts) > MAX_CLASSES:
+            raise InputError(
+                f"The label {task.label!r} has more than {MAX_CLASSES} classes. Group its"
+                ' values, or set model = "regression" if it is a quantity.'
+            )
+
+
+def _rates(sizes: list[int], most: int) -> Floats:
+    """The chance of being sampled in each stratum, if all are cut to one size to total `most`."""
+    ascending = np.sort(sizes)
+    cap = float(ascending[-1])
+    for place, size in enumerate(ascending):
+        even_share = (most - ascending[:place].sum()) / (len(sizes) - place)
+        if size > even_share:
+            cap = float(even_share)
+            break
+    return np.minimum(1.0, cap / np.maximum(1, sizes))
+
+
+def _array(numbers: Floats) -> Sql:
+    return sql("{}::float8[]", literal(array(numbers.tolist())))
