@@ -68,7 +68,8 @@ def create(conninfo: str, schema: str, shape: Shape, indexes: bool = True) -> Pl
         statements.append(
             f"ALTER TABLE r{child} ADD FOREIGN KEY (r{parent}_id) REFERENCES r{parent}"
         )
-        statements += [f"CREATE INDEX ON r{child} (r{parent}_id)"] * indexes
+        if indexes:
+            statements.append(f"CREATE INDEX ON r{child} (r{parent}_id)")
 
     joins = {
         table: " ".join(f"JOIN r{t} ON r{c}.r{p}_id = r{p}.id" for t, c, p in path)

@@ -20,7 +20,7 @@ from crossmine.loaders.files import File, Options
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".asc")
 SEPARATORS = "\t;|,"  # Where several fit, the one least likely to occur in values comes first.
 HEAD = 200  # Rows that are looked at to find the separator and the header.
-MAX_COLUMNS = 1_600
+MAX_COLUMNS = 1_600  # PostgreSQL's limit for a table.
 DATA = re.compile(r"[-+]?[\d.,:/ -]*\d[\d.,:/ -]*")
 TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?|\(?\d+ rows?( affected)?\)?", re.IGNORECASE)
 

@@ -16,7 +16,7 @@ from crossmine.loaders.layout import Column, Layout
 from crossmine.loaders.store import NewTable
 
 BOND_SYMBOLS = {"SINGLE": "-", "DOUBLE": "=", "TRIPLE": "#", "AROMATIC": ":"}
-SHOWN = 20
+SHOWN = 20  # Rejected rows that are named: a screenful. A table has them all.
 ATOM = Layout(
     "atom",
     "Atoms, other than hydrogens that the SMILES leaves implicit",
@@ -86,7 +86,9 @@ def read(files: list[File], options: Options) -> list[NewTable]:
     molecules.notes = [
         f"Rejected: {sheet.error(sheet.cells.index[number - 1], reason)}"
         for number, _, reason in rejected[:SHOWN]
-    ] + [f"Rejected rows: {len(rejected):,}, all in table `rejected`."] * bool(rejected)
+    ]
+    if rejected:
+        molecules.notes.append(f"Rejected rows: {len(rejected):,}, all in table `rejected`.")
     return [
         molecules,
         *(
@@ -110,7 +112,7 @@ def _sheet(files: list[File], options: Options) -> tuple[Sheet, str]:
             columns=["smiles", "name"],
             dtype="string",
         )
-        body = "\n".join("row" * bool(line) for line in lines)
+        body = "\n".join("row" if line else "" for line in lines)
         return Sheet(file, cells[cells["smiles"].str.lower() != "smiles"], ",", body, 1), "smiles"
     sheet = delimited.read(file, options)
     named = [c for c in sheet.cells.columns if c.lower() == "smiles"]

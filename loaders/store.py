@@ -15,7 +15,7 @@ from crossmine.database.session import Session, blaming
 from crossmine.errors import DatabaseError, InputError
 from crossmine.serving.objects import own_schemas
 
-COPY_ROWS = 100_000
+COPY_ROWS = 100_000  # Rows turned into text at a time, which bounds the memory that takes.
 HAS_DEPENDENTS = "2BP01"
 SYSTEM_COLUMNS = ("ctid", "xmin", "xmax", "cmin", "cmax", "tableoid")
 

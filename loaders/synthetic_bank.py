@@ -19,7 +19,7 @@ HEADERS = {
     "order": "order_id account_id bank_to account_to amount k_symbol",
     "trans": "trans_id account_id date type operation amount balance k_symbol bank account",
 }
-DISTRICTS = 30
+DISTRICTS = 30  # Few enough that each has some loans.
 LAST_DAY = date(1998, 12, 31)
 
 

@@ -172,7 +172,8 @@ def test_colocated_tables_are_scored_on_the_workers_and_retrained(citus, model):
     [run] = crossmine.retrain("m", citus.url)
     assert run.challenger, run.reason
     assert citus.value(f"SELECT count(*) FROM {OURS}_stored.m") == 800
-    assert citus.rows(f"SELECT * FROM {OURS}_explanations.m WHERE id = 7")
+    covered = citus.value(f"SELECT min(id) FROM {OURS}_reasons.m")
+    assert citus.rows(f"SELECT * FROM {OURS}_explanations.m WHERE id = {covered}")
     assert len(crossmine.scores("m", citus.url, keys=[1, 2])) == 2
     assert "Quality on held-out rows" in crossmine.report("m", citus.url)
     assert "purchase" in crossmine.init("shop.customer", "label", citus.url)

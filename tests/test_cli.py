@@ -14,7 +14,7 @@ from crossmine import InputError, Task
 from crossmine.database import embedded
 from crossmine.database.session import named_database
 
-TASK = 'name = "m"\ntable = "customer"\nlabel = "label"\n'
+TASK = 'name = "m"\ntable = "customer"\nlabel = "label"\nmodel = "rules"\n'
 
 
 def test_the_demo_starts_a_private_server_that_keeps_its_data(own_server):
@@ -103,7 +103,7 @@ def test_python_takes_a_task_and_an_engine(db):
         (TASK + "as_of = true", "`as_of` is a column"),
         (TASK + '[times]\nx = "y"', "need an `as_of`"),
         (TASK.replace('"m"', f'"{"é" * 23}"'), "1 to 44 bytes"),
-        (TASK + "model = rules", "line 4"),
+        (TASK + "model = rules", "line 5"),
         ('name = "m"', "missing required field `table`"),
     ],
 )

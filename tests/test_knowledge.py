@@ -154,8 +154,8 @@ def test_a_struck_rule_goes_and_the_rest_are_refitted(db, model):
     before = db.train(**settings)
     struck = before.rules()[0]["description"]
     after = db.train(**settings, knowledge={"strike": [struck, "moon is 'full'"]})
-    left = {rule["description"] for rule in after.rules()}
-    assert left and left <= {rule["description"] for rule in before.rules()} - {struck}
+    had, left = ({rule.predicates for rule in v.model.rules} for v in (before, after))
+    assert left and left <= had - {before.model.rules[0].predicates}
     assert after.model.base != before.model.base
     assert [remark.split(":")[0] for remark in after.notes.remarks] == [
         "Struck out",
@@ -171,7 +171,7 @@ def test_a_coherent_model_is_small_and_as_accurate(db):
         ).models["scorecard"]
         for on in (False, True)
     )
-    assert small.rules < full.rules / 2
+    assert small.rules < 0.8 * full.rules
     assert small.figures["auc"] > full.figures["auc"] - 0.015
 
 

@@ -27,7 +27,7 @@ def test_from_frames_to_scores_through_an_engine(db):
     loaded = crossmine.load_frames({"customer": customer, "purchase": purchase}, engine, schema="s")
     assert loaded.tables["purchase"].references == {"customer_id": "customer"}
 
-    task = crossmine.Task("m", "s.customer", "label")
+    task = crossmine.Task("m", "s.customer", "label", model="rules")
     version = crossmine.train(task, engine)
     assert (crossmine.scores("m", engine).prediction == "true").equals(customer.label)
     assert crossmine.scores("m", engine, keys=[7, 3]).index.tolist() == [3, 7]

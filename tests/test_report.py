@@ -24,8 +24,8 @@ def browser():
 def test_the_report_is_whole_offline_and_shows_names_as_text(db, browser, tmp_path, width):
     db.run(
         shop(),
-        f"UPDATE customer SET region = '{NASTY}' WHERE label AND id % 2 = 0",
-        "UPDATE customer SET label = true WHERE id % 9 = 0",
+        f"UPDATE customer SET region = '{NASTY}' WHERE id % 5 = 0",
+        "UPDATE customer SET label = true WHERE id % 9 = 0 OR id % 5 = 0",
         'ALTER TABLE purchase RENAME TO "<b>$p_$</b>"',
     )
     db.train(model="scorecard", learning={"max_rules": 12}, evaluation={"folds": 3})

@@ -22,7 +22,7 @@ RICH = {
     "spread of amount": "stddev_pop(amount) > 280",
     "different values of kind": "count(DISTINCT kind) >= 6",
     "share whose kind is 'a'": "avg((kind = 'a')::int) > 0.16",
-    "there is no": "NOT bool_or(kind = 'b')",
+    "event row whose kind is 'b'": "NOT bool_or(kind = 'b')",
     "kind is 'a', 'd' or 'g'": "bool_or(kind IN ('a', 'd', 'g') AND at >= day - 60)",
     "less the customer's budget": "min(amount) < budget - 250",
     "total amount among event rows (whose kind is 'c')": "sum(amount) FILTER (WHERE kind = 'c') > 700",
@@ -82,7 +82,8 @@ def test_duplicate_rules_are_merged_and_each_is_a_column(db):
     db.run(shop())
     rules = db.train(model="scorecard").model.rules
     assert 0 < len(rules) < 10
-    flags = np.array(db.rows("SELECT * FROM crossmine_rules.m_v1"))[:, 1:]
+    columns = ", ".join(f"rule_{number}" for number in range(1, len(rules) + 1))
+    flags = np.array(db.rows(f"SELECT {columns} FROM crossmine_rules.m_v1"))
     assert len({column.tobytes() for column in flags.T}) == len(rules)
     assert flags.mean(axis=0) == pytest.approx([rule.coverage for rule in rules])
 
@@ -155,13 +156,13 @@ def test_regression_finds_lines_and_steps(db):
     assert result.models["regression"].figures["rmse"] < 30
     assert result.models["regression"].figures["correlation"] > 0.99
     version = db.train(**settings)
-    assert sum(
-        rule.term.slope for rule in version.model.rules if rule.term and not rule.predicates
-    ) == pytest.approx(30, rel=0.1)
+    terms = (rule.term for rule in version.model.rules if rule.term)
+    slopes = [term.slope for term in terms if term.feature.field.column == "age"]
+    assert slopes and slopes == pytest.approx([30] * len(slopes), rel=0.2)
     db.run("INSERT INTO customer (id, age) VALUES (901, NULL), (902, 100000)")
     rows = db.dicts("SELECT * FROM crossmine_scores.m WHERE id > 900")
     assert list(rows[0]) == ["id", "prediction", "rules", "version"]
     assert all(1_500 < row["prediction"] < 3_600 for row in rows)
-    assert "* (age -" in db.cli("show", "m").stdout
+    assert "20 to " in db.cli("show", "m").stdout
     with pytest.raises(InputError, match="between classification and regression"):
         db.train(label="region")

@@ -35,9 +35,7 @@ FITTED = sql("crossmine_fitted")  # The temp table of the targets that the point
 # Fitting k numbers on n targets costs about k / 2n in log loss, so this leaves 0.001 to gain.
 TARGETS_PER_NUMBER = 500
 CHEAP_ROWS = 500_000  # Source rows that are read in about half a second, and so are read anyway.
-MAX_NUMBERS = (
-    10_000_000  # Targets times features, which bounds the client's memory at 80 MB a copy.
-)
+MAX_NUMBERS = 10_000_000  # Targets times features. It bounds the client's memory at 80 MB a copy.
 
 progress = logging.getLogger("crossmine.progress")
 

@@ -22,7 +22,7 @@ from psycopg import pq
 from crossmine.database import binaries
 from crossmine.errors import CrossMineError
 
-MAX_SOCKET_FOLDER_BYTES = 80
+MAX_SOCKET_FOLDER_BYTES = 80  # A socket's whole path may have 103 bytes on macOS.
 SETTINGS = """
 listen_addresses = ''
 port = 5432

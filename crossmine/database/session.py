@@ -24,7 +24,7 @@ Database: TypeAlias = "str | Engine | None"
 Record = tuple[Any, ...]
 
 EMBEDDED = "embedded"
-OLDEST_SERVER = 15
+OLDEST_SERVER = 15  # The first whose views can read with the reader's rights.
 # Only variables that say where to connect: PGDATA or PGTZ alone name no database.
 LIBPQ_VARIABLES = (
     "PGHOST",

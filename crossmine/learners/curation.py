@@ -1,4 +1,4 @@
-"""What the task's knowledge says of a finished model: which rules to strike, and which read well."""
+"""What the task's knowledge says of a finished model: what to strike out, and what reads well."""
 
 from __future__ import annotations
 

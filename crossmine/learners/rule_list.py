@@ -1,4 +1,4 @@
-"""The rule list: sequential covering for each class; the most accurate rule that holds decides."""
+"""The rule list: sequential covering for each class; the strongest rule that holds decides."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from crossmine.database.arrays import Floats, Ints, Mask
 from crossmine.learners.learner import Learner, Tick, measured
@@ -23,6 +24,7 @@ HOLD_OUT_FROM = 1_000  # Fewer training rows are too precious to prune on.
 HELD_OUT_PARTS = 4  # One is held out.
 HELD_OUT_Z = 2.0  # A useless predicate does so well on held-out rows one time in forty.
 LEAN = 0.5  # The z-score on held-out rows at which they count as leaning the same way.
+OPTIMISM = 1.0  # Standard errors by which a rule's share of its class is taken to be luck.
 SMOOTHING = 2.0  # Imaginary targets, of the classes' overall shares, added to each rule's counts.
 
 
@@ -141,7 +143,7 @@ class RuleList(Learner):
     def _shares(self, entries: list[Entry], tally: Tally) -> Floats:
         """The classes' shares among the targets that each rule decides, and then among the rest."""
         deciding = tally.deciding(entries)
-        shares = np.array([tally.shares(deciding == place) for place in range(len(entries) + 1)])
+        shares = np.array([tally.stated(deciding == place) for place in range(len(entries) + 1)])
         for place, entry in reversed(list(enumerate(entries))):
             # A rule that a direction lets only raise the score must outdo all that it forestalls.
             if not self.guide.permits(entry.regressor.predicates, -1 if entry.label else 1):
@@ -164,14 +166,35 @@ class Tally:
         smoothed = counts + self.imagined + 1e-9  # A fold may lack a class altogether.
         return np.asarray(smoothed / smoothed.sum(), float)
 
+    def stated(self, rows: Mask) -> Floats:
+        """The shares to expect of new targets, which are nearer the overall ones.
+
+        Rules are chosen for how they do on the training targets, so they do worse on others.
+        """
+        shares, overall = self.shares(rows), self.shares(self.train)
+        leading = (shares - overall).argmax()
+        excess = shares[leading] - overall[leading]
+        error = np.sqrt(shares[leading] * (1 - shares[leading]) / (1 + np.sum(rows & self.train)))
+        luck = min(1, OPTIMISM * error / excess) if excess > 0 else 0
+        return shares + luck * (overall - shares)
+
     def ordered(self, entries: list[Entry]) -> list[Entry]:
-        """The most accurate rule first, then the most accurate on the targets that are left."""
+        """The strongest rule first, then the strongest on the targets that are left."""
         ordered, left = [], self.train
         while entries := [entry for entry in entries if (entry.holds & left).any()]:
-            best = max(entries, key=lambda entry: self.shares(entry.holds & left)[entry.label])
+            best = max(entries, key=lambda entry: self.strength(entry, left))
             ordered.append(best)
             left = left & ~best.holds
         return ordered
+
+    def strength(self, entry: Entry, left: Mask) -> float:
+        """A rule's log-odds on the targets that are left, less half those of its class.
+
+        Where rules of two classes overlap, naive Bayes sides with the one that is stronger so.
+        By accuracy alone, a rule that says little of a common class would overrule a telling one.
+        """
+        usual = self.shares(self.train)[entry.label]
+        return float(logit(self.shares(entry.holds & left)[entry.label]) - logit(usual) / 2)
 
     def deciding(self, entries: list[Entry]) -> Ints:
         """For each target, the place of the first rule that holds, or else the place after all."""

@@ -19,7 +19,7 @@ Flags = NDArray[np.bool_]
 Numbers = NDArray[np.float64]
 Truth = tuple[Flags, Flags]  # For each pattern: may it be true, and may it be false?
 ALL = "all"
-MAX_DEPTH = 50
+MAX_DEPTH = 50  # Of brackets. Far beyond a written query, and within Python's stack.
 TOKEN = re.compile(
     r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|[<>!=]=|<>|\d*\.?\d+(?:[eE]-?\d+)?%?(?!\w)|\w+|\S"""
 )

@@ -34,7 +34,7 @@ AXES = {
     "lift": ("Lift", "Share of targets, highest scores first", "Lift"),
     "fit": ("Prediction and label", "Mean prediction", "Mean label"),
 }
-MAX_BARS, MAX_LABEL = 15, 30
+MAX_BARS, MAX_LABEL = 15, 30  # Bars and characters that can be read on a phone's screen.
 
 
 @contextmanager

@@ -57,6 +57,7 @@ class Explanation(Struct, frozen=True):
     probabilities: dict[str, float]
     base: dict[str, float]  # The points before any rule, by class.
     reasons: list[Reason]
+    floor: float | None = None  # Points that add up to less are raised to this.
 
 
 def explain(session: Session, version: Version, values: Sequence[object]) -> list[Explanation]:
@@ -112,6 +113,7 @@ class Explainer:
             score.get("probabilities", {}),
             {} if model.kind == "rules" else base,
             sorted(reasons, key=lambda reason: -abs(reason.points or 0)),
+            model.floor,
         )
 
     def _only(self, target: Row) -> Sql:

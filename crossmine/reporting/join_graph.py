@@ -10,7 +10,7 @@ from crossmine.reporting.charts import BLUE, GREY, RED
 from crossmine.rules.version import Version
 from crossmine.schema.graph import Graph
 
-MAX_TABLES = 60
+MAX_TABLES = 60  # Past this a drawing cannot be read, so only the used ones are added.
 LINES = {
     "used": {"color": BLUE, "linewidth": 2.4},
     "unused": {"color": GREY, "linewidth": 1.0},
@@ -35,7 +35,8 @@ def draw(version: Version) -> Markup:
     for source, table, kind in _edges(version):
         if source != table and source in places and table in places:
             arrow = "-|>" if kind == "skipped" else "-"
-            style = {"arrowstyle": arrow, "mutation_scale": 12, "shrinkB": 26 * (arrow != "-")}
+            gap = 26 if kind == "skipped" else 0  # Or the table's box would hide the arrow's head.
+            style = {"arrowstyle": arrow, "mutation_scale": 12, "shrinkB": gap}
             if places[source][0] == places[table][0]:
                 style["connectionstyle"] = "arc3,rad=0.5"
             chart.add_patch(FancyArrowPatch(places[source], places[table], **style | LINES[kind]))  # type: ignore[arg-type]

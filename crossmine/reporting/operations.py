@@ -102,8 +102,14 @@ def _explanation(found: Explanation) -> None:
             _condition(condition)
     if not found.reasons:
         say("  No rule holds.")
-    if base := [f"{p:+.3g}{f' for {c}' * bool(c)}" for c, p in found.base.items() if p]:
+    if base := [_points(points, label) for label, points in found.base.items() if points]:
         say(f"  Base points: {', '.join(base)}")
+    if found.prediction == found.floor:
+        say(f"  No prediction is below {found.floor:g}.")
+
+
+def _points(points: float, label: str | None) -> str:
+    return f"{points:+.3g} for {label}" if label else f"{points:+.3g}"
 
 
 def _condition(condition: Condition) -> None:

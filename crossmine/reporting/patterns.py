@@ -5,7 +5,7 @@ from __future__ import annotations
 from crossmine.reporting.console import printable, say, table
 from crossmine.serving.pattern_sets import Listing, Mined
 
-SHOWN = 20
+SHOWN = 20  # Patterns of a border: a screenful. The view has them all.
 
 
 def mined(found: Mined) -> None:

@@ -93,7 +93,7 @@ class English:
 
 
 def points(value: float) -> str:
-    """Log-odds need two decimals. A regression's points may be of any size, and get three digits."""
+    """Log-odds need two decimals. A regression's points are of any size, and get three digits."""
     if abs(value) >= 100:
         return f"{value:+,.0f}"
     return f"{value:+.2f}" if 0.01 <= abs(value) < 10 else f"{value:+.3g}"

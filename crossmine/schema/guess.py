@@ -13,9 +13,8 @@ from crossmine.schema.graph import TEXTS, TIMES, WHOLE_NUMBERS, Column
 
 SAMPLE = 100_000  # Rows that are enough for a guess.
 CONTAINED = 0.9  # The share of a column's values that must be among the key's.
-DISTINCTIVE = (
-    10  # So many different text values, all among a key's, suggest a join whatever the name.
-)
+# So many different text values, all among a key's, suggest a join whatever the name.
+DISTINCTIVE = 10
 GENERIC = ("id", "key", "code", "no", "number", "name")
 SELF = re.compile(r"(parent|manager|supervisor|boss|reportsto|referrer|referredby)(id)?")
 

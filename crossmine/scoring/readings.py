@@ -96,7 +96,10 @@ class Readings:
         if not feature.is_category(query.graph):
             return value
         named = commas(map(literal, self._named.get(feature, ())))
-        place = "CASE WHEN {0} IS NOT NULL THEN coalesce(array_position(ARRAY[{1}]::text[], {0}), 0) END"
+        place = (
+            "CASE WHEN {0} IS NOT NULL"
+            " THEN coalesce(array_position(ARRAY[{1}]::text[], {0}), 0) END"
+        )
         return sql(place, value, named)
 
     def _passes(self, predicate: Predicate) -> Mask:

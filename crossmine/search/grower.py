@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -14,6 +15,7 @@ from crossmine.paths.path import Field, Has, Lookups, Path, narrowed, unconstrai
 from crossmine.search.gain import LEADERS, PRICE, Choice, Objective, Scorer
 from crossmine.search.guide import PREFERRED_SHARE, Guide
 from crossmine.search.space import Space
+from crossmine.search.summary import both_sets
 
 BEAM = 2  # Leaders that the search looks on from at each survey. Each costs some new relations.
 PROMISING = 0.4  # The share of the best gain that earns a leader its place in the beam.
@@ -33,6 +35,23 @@ def covered(choices: Iterable[Choice]) -> Mask:
 
 def features(choices: Iterable[Choice]) -> list[Feature]:
     return [choice.predicate.feature for choice in choices]
+
+
+def _sets_merged(choices: list[Choice]) -> list[Choice]:
+    """Two conditions on one category become one: "is not a, and is not b" is "is not a or b"."""
+    merged: dict[object, Choice] = {}
+    for place, choice in enumerate(choices):
+        predicate = choice.predicate
+        key = predicate.feature if predicate.op == "in" else place
+        if earlier := merged.get(key):
+            choice = replace(
+                earlier,
+                predicate=both_sets(earlier.predicate, predicate),
+                holds=earlier.holds & choice.holds,
+                summaries=(*earlier.summaries, *choice.summaries),
+            )
+        merged[key] = choice
+    return list(merged.values())
 
 
 class Grower:
@@ -94,7 +113,7 @@ class Grower:
             is_implied = rest and not (covered(rest) & ~holds & rows).any()
             if is_implied and not self.guide.missing(features(rest)):
                 kept = rest
-        return kept
+        return _sets_merged(kept)
 
     def survey(self, scorer: Scorer) -> list[int]:
         """The leading summaries, including any found by looking on from the most promising."""

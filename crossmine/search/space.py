@@ -73,7 +73,7 @@ class Space:
         return [path for path in self.plan if path and path not in self.skipped_paths]
 
     def rows(self, path: Path) -> int:
-        """How many the sample reaches by a path. One that was never followed counts as its whole."""
+        """How many the sample reaches by a path. If it was never followed, all are counted."""
         return self.propagator.rows(path) or self.propagator.rows(unconstrained(path))
 
     def add(self, summaries: Iterable[Summary]) -> list[int]:

@@ -86,7 +86,7 @@ class Summary:
         details = feature.intricacy + has_window
         if field:
             details += len(field.via) + (2 if field.minus else 0)
-        further_hops = max(0, len(feature.path) - 1)
+        further_hops = max(0, len(feature.path) - 1) + sum(len(hop.via) for hop in feature.path)
         return self.conditions - 1 + further_hops / 2 + details / 8
 
     @property
@@ -127,3 +127,13 @@ def any_of(family: tuple[Path, Field], values: Values, negated: bool) -> Predica
     if not path:
         return Predicate(feature, "in", values, negated)
     return Predicate(feature, "<" if negated else ">=", 1.0)
+
+
+def both_sets(first: Predicate, second: Predicate) -> Predicate:
+    """The one predicate that holds where two sets of a category's values both do."""
+    listed = {p: p.value for p in (first, second) if isinstance(p.value, tuple)}
+    negated = first.negated and second.negated
+    values = dict.fromkeys(value for values in listed.values() for value in values)
+    # A negated set lists the values that fail, and any other those that pass.
+    kept = (v for v in values if negated != all((v in of) != p.negated for p, of in listed.items()))
+    return Predicate(first.feature, "in", tuple(sorted(kept)), negated)

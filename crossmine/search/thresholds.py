@@ -12,7 +12,7 @@ from crossmine.database.arrays import Floats, Ints
 # The quantiles at which every feature is tried. They lie closer in the tails, where risks gather.
 GRID = np.array([0.0, 0.02, 0.05, 0.1, 0.17, 0.26, 0.37, 0.5, 0.63, 0.74, 0.83, 0.9, 0.95, 0.985])
 ROUNDING = 2e-7  # The relative error of a `real`, the coarsest type that is read.
-FLOAT_DIGITS = 17
+FLOAT_DIGITS = 17  # Enough to tell any two floats apart.
 TRIED = 5  # Round numbers of one size, on each side of the middle, before a finer size is tried.
 
 
@@ -40,7 +40,7 @@ class Gaps:
         return len(self.ranks)
 
     def grid(self) -> Ints:
-        """The gaps nearest to `GRID`. A crowd at the lowest value, often zero, is left out of it."""
+        """The gaps nearest to `GRID`. A crowd at the lowest value, often zero, is left out."""
         if len(self) <= len(GRID):
             return np.arange(len(self))
         wanted = self.ranks[0] + GRID * (self.count - self.ranks[0])

@@ -18,7 +18,8 @@ def prepare(objects: Objects, version: Version) -> list[Place]:
     """Make the tables that the task asks for, or bring them into line with the scoring view."""
     serving, key = version.task.serving, version.model.graph.key
     keys = {"stored": key, "history": (*key, "scored_at")}
-    wanted = ["stored"] * serving.store + ["history"] * serving.history
+    asked = {"stored": serving.store, "history": serving.history}
+    wanted = [purpose for purpose, is_asked in asked.items() if is_asked]
     places = [objects.stable(purpose) for purpose in wanted]
     if places:
         objects.claim(places)

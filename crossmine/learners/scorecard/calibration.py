@@ -42,7 +42,9 @@ def _class_shifts(points: Floats, sample: Sample, weights: Floats) -> Floats:
 
 def _shift(points: Floats, loss: Amount, floor: float | None) -> float:
     """The one with which the errors have a mean, or a median, of zero."""
-    shift = 0.0
+    # Where many labels lie on the floor, far too low a shift has a median error of zero as well.
+    # So the search starts from the shift that would be right with no floor.
+    shift = loss.middle(loss.labels - points)
     for _ in range(MAX_CORRECTIONS):
         predictions = points + shift if floor is None else np.maximum(floor, points + shift)
         correction = loss.middle(loss.labels - predictions)

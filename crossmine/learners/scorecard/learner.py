@@ -25,6 +25,7 @@ from crossmine.targets.sample import Sample
 HELD_OUT_PARTS = 5  # One is held out, to say when to stop.
 REFIT_RATE = 0.5  # Nothing is left to choose by then, so longer steps do no harm.
 CYCLES = 3  # Of refitting each class against the others. They hardly move after that.
+DIGITS = 9  # Of points. The later ones depend on the order in which floats were added up.
 
 
 class Scorecard(Learner):
@@ -41,7 +42,7 @@ class Scorecard(Learner):
             trial = selection.trial(self._start(output, self.sample, growing), held)
             fit = self._start(output, self.sample, self.train)
             selection.repeat(fit, trial)
-            self._prune(fit)
+            self._prune(fit, trial.gain)
             self._stages[output] = Stage(trial.gain, fit.base, fit.effects)
             self.found[output] = fit.regressors
 
@@ -66,7 +67,7 @@ class Scorecard(Learner):
             rules=tuple(measured(rule, readings, sample, train) for rule in rules),
             costs=classes.costs(self.task, sample.classes),
         )
-        return calibrated(model, readings, sample, train, self.task.loss)
+        return _rounded(calibrated(model, readings, sample, train, self.task.loss))
 
     def _refit(self, readings: Readings, sample: Sample, train: Mask) -> dict[int, Fit]:
         """Boost the chosen regressors on, with all the targets at hand."""
@@ -81,7 +82,7 @@ class Scorecard(Learner):
             fit.base += stage.base - self._start(output, self.sample, self.train).base
             if share < 1:
                 fit.boost(REFIT_RATE, share * stage.gain)
-                self._prune(fit)
+                self._prune(fit, stage.gain)
         if len(fits) > 1:
             points = np.array([fit.points for fit in fits.values()])
             for output in list(fits) * CYCLES:
@@ -139,8 +140,20 @@ class Scorecard(Learner):
             return Fit(Logistic(sample.labels == output, train), len(sample))
         return Fit(AMOUNTS[self.task.loss](sample, train), len(sample))
 
-    def _prune(self, fit: Fit) -> None:
+    def _prune(self, fit: Fit, gain: float) -> None:
         outputs = len(self._outputs())
-        pruning.prune(fit, self.max_rules, self.room(outputs))
+        pruning.prune(fit, gain, self.max_rules, self.room(outputs))
         if outputs == 1:  # With a table for each class, a model runs over the page anyway.
             pruning.fit_on_a_page(fit)
+
+
+def _rounded(model: Model) -> Model:
+    def short(number: float) -> float:
+        return float(f"{number:.{DIGITS}g}")
+
+    def short_rule(rule: Rule) -> Rule:
+        term = rule.term and replace(rule.term, slope=short(rule.term.slope))
+        return replace(rule, points=short(rule.points), term=term)
+
+    rules = tuple(map(short_rule, model.rules))
+    return replace(model, base=tuple(map(short, model.base)), rules=rules)

@@ -55,9 +55,11 @@ class Proposer:
         leaders = np.argsort(-bests.astype(np.float32).round(3), kind="stable")[:LEADERS]
         for rank, place in enumerate(leaders.tolist()):
             shapes, worth = self._shapes[place], self._worths[place]
-            for shape in shapes.best(gains[self._starts[place] : self._starts[place + 1]]):
+            own = gains[self._starts[place] : self._starts[place + 1]]
+            exact = dict(shapes.exact_steps(at, fit.ridge)) if rank < EXACT else {}
+            for shape in shapes.best(own, exact.values()):
                 yield from self._valued(shape, worth)
-            for step in shapes.exact_steps(at, fit.ridge) if rank < EXACT else ():
+            for step in exact:
                 yield from self._valued(step, worth * EXACT_DISCOUNT)
 
     def rules(self, at: Derivatives) -> Iterator[Regressor]:

@@ -17,6 +17,7 @@ from crossmine.learners.scorecard.bands import rules_needed
 from crossmine.learners.scorecard.fit import Fit
 
 LEAST_SHARE = 0.0004  # Of all that a fit explains. Dropping less does not show in an AUC's digits.
+IDLE = 0.3  # Of the gain at which boosting stopped. A regressor worth less has had one lucky step.
 MAX_SHAPES = 3  # Steps and ramps of one feature. They make a handful of bands.
 INSISTS = 4.0  # The gain that a shape needs to go against its feature's trend: two standard errors.
 PAGE = 30  # Features and rules that fit on a page, at two lines each.
@@ -73,21 +74,31 @@ class Pruning:
         self.remove(entry)
         return cost
 
+    def without(self, place: int) -> Fit:
+        """A copy of the fit, less one regressor. Neither the fit nor this pruning changes."""
+        other = copy.copy(self)
+        other.fit, other.left = copy.copy(self.fit), self.left.copy()
+        other.coefficients, other._covariance = self.coefficients.copy(), self._covariance.copy()
+        other.remove([place])
+        other.apply()
+        return other.fit
+
     def apply(self) -> None:
-        """Make it so in the fit. First, remove what has come to go against the task's directions."""
+        """Make it so in the fit, less whatever has come to go against the task's directions."""
         signs = np.array([regressor.sign for regressor in self.fit.regressors])
         while (wrong := self.left & (signs * self.coefficients < 0)).any():
             self.remove([int(wrong.argmax())])
         self.fit.assign(self.coefficients * self.left)
 
 
-def prune(fit: Fit, max_entries: int, max_rules: int) -> None:
+def prune(fit: Fit, gain: float, max_entries: int, max_rules: int) -> None:
+    """`gain` is what the fit was boosted down to."""
     pruning = Pruning(fit)
-    _drop_needless_shapes(pruning, LEAST_SHARE * _explained(fit))
+    _drop_needless_shapes(pruning, max(LEAST_SHARE * _explained(fit), IDLE * gain))
     while len(entries := pruning.entries()) > max_entries or _rules(fit, entries) > max_rules:
         pruning.remove_cheapest()
     pruning.apply()
-    _drop_idle(fit)
+    _drop_idle(fit, IDLE * gain)
 
 
 def fit_on_a_page(fit: Fit) -> None:
@@ -125,7 +136,7 @@ def make_coherent(
 
 
 def _drop_needless_shapes(pruning: Pruning, least: float) -> None:
-    """The cheapest first: those worth too little, one too many, or against their feature's trend."""
+    """Cheapest first: those worth too little, one too many, or against their feature's trend."""
     regressors = pruning.fit.regressors
     entry: Ints = np.zeros(len(regressors), np.int64)
     for number, places in enumerate(pruning.entries()):
@@ -142,25 +153,29 @@ def _drop_needless_shapes(pruning: Pruning, least: float) -> None:
         pruning.remove([int(np.where(needless, costs, np.inf).argmin())])
 
 
-def _drop_idle(fit: Fit) -> None:
-    """Remove regressors while the labels are explained no worse without them.
+def _drop_idle(fit: Fit, least: float) -> None:
+    """Remove regressors while the labels are explained all but as well without them.
 
     Where one step decides the label, that takes away the ramps that boosting tried first.
     """
     while fit.regressors:
-        pruning = Pruning(fit)
-        pruning.remove([int(pruning.costs().argmin())])
-        lighter = copy.copy(fit)
-        pruning.fit = lighter
-        pruning.apply()
-        if fit.loss.deviance(lighter.points) > fit.loss.deviance(fit.points):
+        whole = Pruning(fit)
+        # Of two regressors that stand in for each other, the cheaper may be the true one.
+        cheapest = whole.costs().argsort(kind="stable")[:2].tolist()
+        lighter = min((whole.without(place) for place in cheapest), key=_deviance)
+        if _deviance(lighter) > _deviance(fit) + least:
             return
-        fit.assign(pruning.coefficients * pruning.left)
+        fit.base, fit.regressors = lighter.base, lighter.regressors
+        fit.columns, fit.coefficients = lighter.columns, lighter.coefficients
+
+
+def _deviance(fit: Fit) -> float:
+    return fit.loss.deviance(fit.points)
 
 
 def _explained(fit: Fit) -> float:
     nothing = np.full(fit.columns.shape[1], fit.loss.start())
-    return fit.loss.deviance(nothing) - fit.loss.deviance(fit.points)
+    return fit.loss.deviance(nothing) - _deviance(fit)
 
 
 def _rules(fit: Fit, entries: list[Entry]) -> int:

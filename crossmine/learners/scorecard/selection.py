@@ -21,9 +21,10 @@ LEAST_GAIN = 0.4
 # The best of n useless features gains about 2 ln n. With this much more, chance gets there one
 # time in fifty.
 BEYOND_CHANCE = 8.0
-# Standard errors by which going on must be worse on the held-out targets. Those are few, and a
-# fit that has all the targets can bear to go further than the trial.
+# Standard errors by which going on must be worse on a few held-out targets. Their best stage is
+# mostly luck, and a fit that has all the targets can bear to go further than the trial.
 DOUBT = 1.5
+FEW = 150  # With more held-out targets than this, the doubt falls, and their best stage is taken.
 PATIENCE = 2  # Rounds that must be so much worse before the trial ends.
 TRIAL_SHARE = 0.4  # Of the average: a little under half, as the trial saw fewer targets.
 
@@ -110,4 +111,7 @@ class Selection:
 
 def _is_as_good(losses: Floats, least: Floats) -> bool:
     excess = losses - least
-    return not len(excess) or bool(excess.sum() <= DOUBT * np.sqrt(len(excess) * excess.var()))
+    if not len(excess):
+        return True
+    doubt = DOUBT * min(1, FEW / len(excess))
+    return bool(excess.sum() <= doubt * np.sqrt(len(excess) * excess.var()))

@@ -6,7 +6,7 @@ for each bin, so two sparse products give every shape's gain.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 
 import numpy as np
@@ -21,6 +21,8 @@ from crossmine.search.summary import Candidate, Summary
 
 KNOTS = 7  # Places of the grid at which a ramp may start or end: every other one.
 AS_GOOD = 1.0  # A rounder threshold may gain this much less, which is what chance alone gives.
+PART_WAY = 0.025  # Of a ramp's variance: how much of it the nearest step must leave unexplained.
+CLEARLY_BETTER = 4.0  # A step that gains so much more than any ramp is what the data has.
 
 
 class Shapes:
@@ -35,21 +37,21 @@ class Shapes:
         self.bins = np.searchsorted(grid, summary.values, side="right").astype(np.uint8)
         self.bins[np.isnan(summary.values)] = len(grid) + 1
         self.table = np.array([self._step_by_bin(*step) for step in self.steps], float)
-        self.ramps: list[
-            tuple[int, int]
-        ] = []  # Places in the grid. -1 and its length are the ends.
+        # Each is two places in the grid, where -1 and the grid's length stand for the ends.
+        self.ramps: list[tuple[int, int]] = []
         if summary.is_dense and len(grid) > 1:
             self._add_ramps()
 
-    def best(self, gains: Floats) -> Iterator[Regressor]:
-        """Its best step and its best ramp, with round thresholds."""
-        op, place = self.steps[gains[: len(self.steps)].argmax()]
+    def best(self, gains: Floats, exact_gains: Iterable[float]) -> Iterator[Regressor]:
+        """Its best step and ramp, with round thresholds. `exact_gains` are of other steps."""
+        of_steps, of_ramps = np.split(gains, [len(self.steps)])
+        op, place = self.steps[of_steps.argmax()]
         yield self._step(op, 0.0 if op == "null" else self.summary.round_grid[place])
-        if self.ramps:
-            yield self._ramp(*self.ramps[gains[len(self.steps) :].argmax()])
+        if self.ramps and of_ramps.max() > max([*of_steps, *exact_gains]) - CLEARLY_BETTER:
+            yield self._ramp(*self.ramps[of_ramps.argmax()])
 
-    def exact_steps(self, at: Derivatives, ridge: float) -> Iterator[Regressor]:
-        """The best step at any threshold, where the grid has only some."""
+    def exact_steps(self, at: Derivatives, ridge: float) -> Iterator[tuple[Regressor, float]]:
+        """The best step at any threshold, where the grid has only some, and its gain."""
         summary = self.summary
         if not summary.is_dense or len(summary.gaps) <= len(summary.grid):
             return
@@ -62,7 +64,8 @@ class Shapes:
             )
             gains = _gains(gradient, curvature, curvature, at, ridge)
             best = int(gains.argmax())
-            yield self._step(op, gaps.threshold(*run_around(gains >= gains[best] - AS_GOOD, best)))
+            threshold = gaps.threshold(*run_around(gains >= gains[best] - AS_GOOD, best))
+            yield self._step(op, threshold), gains[best]
 
     def _step(self, op: Operator, threshold: float) -> Indicator:
         holds = self.summary.holds(op, threshold)
@@ -92,13 +95,16 @@ class Shapes:
         knots = np.array([np.nanmin(values), *grid, np.nanmax(values)])
         evenly = np.linspace(0, len(grid) - 1, KNOTS + 2)[1:-1].round().astype(int).tolist()
         inner = [place for place in dict.fromkeys(evenly) if grid[place] < knots[-1]]
-        # A ramp between two neighbouring places would be all but a step.
-        pairs = combinations([-1, *inner, len(grid)], 2)
-        self.ramps = [(first, last) for first, last in pairs if last - first > 1]
-        lows, highs = knots[np.array(self.ramps) + 1].T
+        ends = np.array(list(combinations([-1, *inner, len(grid)], 2)))
+        lows, highs = knots[ends + 1].T
         risen = rise(means, lows[:, None], highs[:, None])
-        unknown = risen @ sizes / sizes.sum()
-        self.table = np.vstack([self.table, np.column_stack([risen, unknown])])
+        shares = sizes / sizes.sum()
+        mean = risen @ shares
+        # Between neighbouring places, or with few targets part way up, a ramp is all but a step.
+        part_way = np.minimum(risen, 1 - risen) ** 2 @ shares
+        is_ramp = (ends[:, 1] - ends[:, 0] > 1) & (part_way > PART_WAY * mean * (1 - mean))
+        self.ramps = [(first, last) for first, last in ends[is_ramp].tolist()]
+        self.table = np.vstack([self.table, np.column_stack([risen, mean])[is_ramp]])
 
 
 class Ranking:
