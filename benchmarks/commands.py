@@ -35,7 +35,7 @@ def real(db: str) -> Table:
     for kind in studies():
         loading = seconds(3, crossmine.load, kind, DATA / kind, db, replace=True)
         given = ready(kind, db)
-        for task in (given, replace(given, model="scorecard")):
+        for task in (replace(given, model="rules"), given):
             figures = crossmine.evaluate(task, db).models[task.model].figures
             taken = (
                 loading,
