@@ -1,4 +1,7 @@
-"""What the commands do, as functions. `db` is a connection string or a SQLAlchemy engine."""
+"""What the commands do, as functions. `db` is a connection string or a SQLAlchemy engine.
+
+Those that learn or load import their steps when called, so that the others start quickly.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +9,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crossmine.commands import mining, training
-from crossmine.commands.retraining import job
-from crossmine.commands.retraining.job import Run
 from crossmine.database.session import Database, Session, named_database
 from crossmine.errors import InputError
 from crossmine.patterns.file import PatternTask
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
     from crossmine.commands.demonstration import Demo
     from crossmine.commands.evaluation import Evaluation
+    from crossmine.commands.retraining.job import Run
     from crossmine.loaders.load import Loaded
 
 __all__ = [
@@ -110,6 +111,8 @@ def init(table: str, label: str, db: Database = None, *, as_of: str | bool | Non
 
 def train(task: TaskSource, db: Database = None, *, publish: bool = True) -> Version:
     """Learn a new version of a model, store it, and serve it unless `publish` is false."""
+    from crossmine.commands import training
+
     task = Task.read(task)
     with Session(db) as session:
         return training.train(session, task, publish)
@@ -178,6 +181,8 @@ def models(db: Database = None) -> list[Listing]:
 
 def retrain(name: str | None = None, db: Database = None) -> list[Run]:
     """Retrain one model, or all. A failure is reported in that model's `Run`, not raised."""
+    from crossmine.commands.retraining import job
+
     if named_database(db) is None:
         raise InputError(
             "Retraining needs a database to be named, so that a job with a broken environment"
@@ -255,6 +260,8 @@ def drop(name: str, db: Database = None, *, patterns: bool = False) -> None:
 
 def mine(task: PatternTask | str | Path, db: Database = None) -> Mined:
     """Answer a pattern query, and store its solutions in place of any of the same name."""
+    from crossmine.commands import mining
+
     task = checked(PatternTask, task)
     with Session(db) as session:
         return mining.mine(session, task)
@@ -262,6 +269,8 @@ def mine(task: PatternTask | str | Path, db: Database = None) -> Mined:
 
 def refresh(name: str, db: Database = None) -> Mined:
     """Mine a stored pattern set again, on today's rows."""
+    from crossmine.commands import mining
+
     with Session(db) as session:
         return mining.mine(session, PatternSets(Registry(session)).definition(name))
 

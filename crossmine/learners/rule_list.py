@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from crossmine.database.arrays import Floats, Ints, Mask
 from crossmine.learners.learner import Learner, Tick, measured
@@ -194,7 +193,8 @@ class Tally:
         By accuracy alone, a rule that says little of a common class would overrule a telling one.
         """
         usual = self.shares(self.train)[entry.label]
-        return float(logit(self.shares(entry.holds & left)[entry.label]) - logit(usual) / 2)
+        own = self.shares(entry.holds & left)[entry.label]
+        return float(np.log(own / (1 - own)) - np.log(usual / (1 - usual)) / 2)
 
     def deciding(self, entries: list[Entry]) -> Ints:
         """For each target, the place of the first rule that holds, or else the place after all."""
