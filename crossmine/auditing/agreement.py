@@ -12,7 +12,7 @@ from crossmine.rules.model import Model
 from crossmine.scoring.indexes import Indexes
 from crossmine.scoring.readings import Readings
 from crossmine.scoring.trial import Trial
-from crossmine.targets.sampler import SAMPLE
+from crossmine.targets.sampler import first_targets
 
 TOLERANCE = 1e-6  # Sums of floats differ by less, whatever the order of their rows.
 # The features are compared on every searched target. What the view then makes of them is plain
@@ -33,7 +33,7 @@ def check_features(regressors: list[Regressor], readings: Readings) -> None:
 def check_scores(session: Session, model: Model, indexes: Indexes, readings: Readings) -> None:
     """The scoring view must give the scores that were fitted, in any reader's time zone."""
     count = min(SCORED, readings.size)
-    trial = Trial(session, model, indexes, sql("(SELECT * FROM {} WHERE id < {})", SAMPLE, count))
+    trial = Trial(session, model, indexes, first_targets(count))
     _refuse_unless_none(_disagreements(trial, model, readings, count), count)
     for zone in FAR_ZONES if _may_depend_on_zone(model, indexes) else ():
         session.configure(TimeZone=zone)

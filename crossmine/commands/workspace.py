@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from crossmine.auditing import agreement
 from crossmine.auditing.cuts import cuts
 from crossmine.database.arrays import Mask
-from crossmine.database.compose import Sql, sql
+from crossmine.database.compose import sql
 from crossmine.database.workers import Workers
 from crossmine.features.feature import Feature
 from crossmine.learners.learner import Learner
@@ -28,7 +28,7 @@ from crossmine.search.miner import Miner
 from crossmine.search.propagation import SEARCHED, TooManyRows
 from crossmine.search.space import FEWEST_TARGETS, Space
 from crossmine.targets.sample import Sample
-from crossmine.targets.sampler import SAMPLE, Sampler
+from crossmine.targets.sampler import Sampler, first_targets
 from crossmine.task import ModelKind, Task
 
 FITTED = sql("crossmine_fitted")  # The temp table of the targets that the points are fitted on.
@@ -94,7 +94,7 @@ class Workspace:
         progress.info("Reading %d features of %s targets", len(features), f"{size:,}")
         readings = Readings(features, (p for r in regressors for p in r.predicates), size)
         with self.workers.savepoint(rollback=True):
-            self.workers.deal(FITTED, _first(size), size)
+            self.workers.deal(FITTED, first_targets(size), size)
             readings.read(self.workers, self.indexes, FITTED)
         agreement.check_features(regressors, readings)
         return readings
@@ -119,7 +119,7 @@ def prepare(workers: Workers, sampler: Sampler, searched: int) -> Workspace:
             with workers.savepoint():
                 sample = sampler.draw(searched)
                 progress.info("Propagating %s target IDs", f"{sample.searched:,}")
-                workers.deal(SEARCHED, _first(sample.searched), sample.searched)
+                workers.deal(SEARCHED, first_targets(sample.searched), sample.searched)
                 space = Space(workers, sources, sample.searched, sampler.labelled, task.learning)
         except TooManyRows:
             # The lower bound is safely under the size at which a path is skipped instead.
@@ -129,7 +129,3 @@ def prepare(workers: Workers, sampler: Sampler, searched: int) -> Workspace:
         return Workspace(
             task, workers, sample, space, indexes, cuts(space, sources.reached), miners
         )
-
-
-def _first(count: int) -> Sql:
-    return sql("(SELECT * FROM {} WHERE id < {})", SAMPLE, count)

@@ -27,7 +27,9 @@ OPTIMISM = 1.0  # Standard errors by which a rule's share of its class is taken 
 SMOOTHING = 2.0  # Imaginary targets, of the classes' overall shares, added to each rule's counts.
 
 
-class Entry(NamedTuple):
+class Ranked(NamedTuple):
+    """A rule while the list is put in order, with the targets for which it holds."""
+
     regressor: Regressor
     label: int
     holds: Mask
@@ -51,7 +53,7 @@ class RuleList(Learner):
         tally = Tally(sample, train)
         entries = tally.ordered(
             [
-                Entry(regressor, label, readings.holds(regressor.predicates))
+                Ranked(regressor, label, readings.holds(regressor.predicates))
                 for label, found in self.found.items()
                 for regressor in found
             ]
@@ -117,16 +119,16 @@ class RuleList(Learner):
             kept.append(choice)
         return self.grower.finish(kept, self.train)
 
-    def _coherent(self, entries: list[Entry], tally: Tally) -> list[Entry]:
+    def _coherent(self, entries: list[Ranked], tally: Tally) -> list[Ranked]:
         """Drop rules, the least useful first. Identical and subsumed ones explain nothing more."""
 
-        def loss(entries: list[Entry]) -> float:
+        def loss(entries: list[Ranked]) -> float:
             return tally.log_loss(self._shares(entries, tally)[tally.deciding(entries)])
 
-        def without(entries: list[Entry], dropped: Entry) -> list[Entry]:
+        def without(entries: list[Ranked], dropped: Ranked) -> list[Ranked]:
             return [entry for entry in entries if entry is not dropped]
 
-        def worth(entry: Entry) -> float:
+        def worth(entry: Ranked) -> float:
             others = without(entries, entry)
             alike = [other.regressor for other in others]
             return (loss(others) - full) / (1 + self.curator.strangeness(entry.regressor, alike))
@@ -139,7 +141,7 @@ class RuleList(Learner):
         self.curator.note_coherence(len(kept), len(entries))
         return kept
 
-    def _shares(self, entries: list[Entry], tally: Tally) -> Floats:
+    def _shares(self, entries: list[Ranked], tally: Tally) -> Floats:
         """The classes' shares among the targets that each rule decides, and then among the rest."""
         deciding = tally.deciding(entries)
         shares = np.array([tally.stated(deciding == place) for place in range(len(entries) + 1)])
@@ -177,7 +179,7 @@ class Tally:
         luck = min(1, OPTIMISM * error / excess) if excess > 0 else 0
         return shares + luck * (overall - shares)
 
-    def ordered(self, entries: list[Entry]) -> list[Entry]:
+    def ordered(self, entries: list[Ranked]) -> list[Ranked]:
         """The strongest rule first, then the strongest on the targets that are left."""
         ordered, left = [], self.train
         while entries := [entry for entry in entries if (entry.holds & left).any()]:
@@ -186,7 +188,7 @@ class Tally:
             left = left & ~best.holds
         return ordered
 
-    def strength(self, entry: Entry, left: Mask) -> float:
+    def strength(self, entry: Ranked, left: Mask) -> float:
         """A rule's log-odds on the targets that are left, less half those of its class.
 
         Where rules of two classes overlap, naive Bayes sides with the one that is stronger so.
@@ -196,7 +198,7 @@ class Tally:
         own = self.shares(entry.holds & left)[entry.label]
         return float(np.log(own / (1 - own)) - np.log(usual / (1 - usual)) / 2)
 
-    def deciding(self, entries: list[Entry]) -> Ints:
+    def deciding(self, entries: list[Ranked]) -> Ints:
         """For each target, the place of the first rule that holds, or else the place after all."""
         deciding = np.full(len(self.labels), len(entries))
         for place, entry in reversed(list(enumerate(entries))):

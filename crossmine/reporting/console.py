@@ -109,7 +109,8 @@ def _scorecard(model: Model) -> None:
     for entry in model.entries():
         number, first = next(iter(entry.items()))
         if len(model.classes) > 2 and first.label != label:
-            say(f"For {(label := first.label)}:", bold=True)
+            label = first.label
+            say(f"For {label}:", bold=True)
         undated = model.undated(first)
         note = f" (rests on undated {', '.join(undated)})" if undated else ""
         if first.band:

@@ -39,8 +39,8 @@ def write(registry: Registry, version: Version) -> str:
         | {
             "conditions": [condition.text for condition in english.conditions(rule)],
             "sql": query(rule),
+            "outcome": console.outcome(model, rule),
         }
-        | {"outcome": console.outcome(model, rule)}
         for row, rule in zip(version.rules(), model.rules, strict=True)
     ]
     environment = jinja2.Environment(

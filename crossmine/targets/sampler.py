@@ -201,3 +201,8 @@ def _rates(sizes: list[int], most: int) -> Floats:
 
 def _array(numbers: Floats) -> Sql:
     return sql("{}::float8[]", literal(array(numbers.tolist())))
+
+
+def first_targets(count: int) -> Sql:
+    """A subquery of the sample's first rows."""
+    return sql("(SELECT * FROM {} WHERE id < {})", SAMPLE, count)

@@ -20,7 +20,7 @@ LEADERS = 40  # Features whose shapes are proposed in a round. A round seldom us
 EXACT = 5  # Of those, the ones that are tried at every threshold. Each takes a sort.
 
 # The best of many tries gains something by luck, so a gain counts for less the more was tried to
-# find it. These shares were chosen by cross-validation and backtests on ten public data sets.
+# find it. These shares were chosen by cross-validation and backtests on public data sets.
 DISCOUNT = 0.65  # For each unit of complexity, such as a constraint inside a feature.
 CONDITION_DISCOUNT = 0.8  # For each further predicate of a rule.
 STEP_DISCOUNT = 0.8  # For a step beside a ramp, which also ranks the targets within a band.
@@ -85,13 +85,13 @@ class Proposer:
         guide, features = self.guide, regressor.features()
         if regressor.predicates:
             signs = [sign for sign in (1, -1) if guide.permits(regressor.predicates, sign)]
-            worth *= STEP_DISCOUNT
         else:
             signs = [sign for sign in (1, -1) if guide.direction(features[0]) * sign >= 0]
+            worth /= STEP_DISCOUNT  # Gains are on a step's scale, so a ramp's counts for more.
         if all(map(guide.prefers, features)):
             worth /= PREFERRED_SHARE
         if signs:
-            yield replace(regressor, worth=worth / STEP_DISCOUNT, sign=sum(signs))
+            yield replace(regressor, worth=worth, sign=sum(signs))  # 0 if both are allowed.
 
     def _rank_new_summaries(self) -> None:
         fresh = [self.grower.summaries[id] for id in self.grower.open if id not in self._ranked]
