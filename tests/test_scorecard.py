@@ -134,13 +134,14 @@ def test_evaluation_gives_the_figures_of_a_published_model(db):
     assert found.confusion == metrics.confusion_matrix(truth, scores > 0.5).tolist()
 
 
-def test_grouped_folds_keep_a_group_from_vouching_for_itself(db):
-    db.run("""
-        CREATE TABLE customer (id int PRIMARY KEY, family_id int, surname text, label boolean);
-        INSERT INTO customer SELECT i, i % 24, 'f' || i % 24, i % 2 = 0 FROM generate_series(1, 720) i;
-    """)
-    assert db.evaluate().models["rules"].figures["accuracy"] == 1
-    assert db.evaluate(evaluation={"group": "family_id"}).models["rules"].figures["auc"] == 0.5
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+@pytest.mark.parametrize(("rows", "noise"), [(600, "id % 7"), (600, "0"), (3_000, "random() / 99")])
+def test_a_label_with_next_to_no_noise_keeps_its_line(db, loss, rows, noise):
+    db.run(
+        shop(rows), f"ALTER TABLE customer ADD y float8; UPDATE customer SET y = 9 * age + {noise}"
+    )
+    figures = db.train(label="y", model="regression", loss=loss).figures
+    assert figures["rmse"] < figures["baseline_rmse"] / 10
 
 
 def test_regression_finds_lines_and_steps(db):

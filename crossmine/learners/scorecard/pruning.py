@@ -26,6 +26,9 @@ PAGE_SHARE = 0.1  # A model runs over the page only if keeping to it would lose 
 # alone, those that are classed surely would have no say in their own order.
 BY_CURVATURE = 1 / 3
 TRACE = 0.003  # Of the fit's ridge. It only keeps equal columns from making a matrix singular.
+# Of a column's own square. A label with little noise dwarfs the ridge, and rounding error would
+# then decide what is removed.
+LEAST_TRACE = 1e-6
 
 Entry = list[int]  # The places in a fit of one feature's regressors, or of one rule.
 
@@ -44,7 +47,8 @@ class Pruning:
         self.variance = float(self.coefficients @ products @ self.coefficients)  # Of the points.
         self.spreads = np.sqrt(products.diagonal())
         self.left = np.ones(len(products), bool)
-        self._covariance = np.linalg.inv(products + TRACE * fit.ridge * np.eye(len(products)))
+        trace = np.maximum(TRACE * fit.ridge, LEAST_TRACE * products.diagonal())
+        self._covariance = np.linalg.inv(products + np.diag(trace))
 
     def costs(self) -> Floats:
         """Of removing each regressor alone. Those that are gone cost infinitely much."""
