@@ -71,9 +71,9 @@ class Learning(Section, frozen=True):
 
 
 class Evaluation(Section, frozen=True):
-    """How rows are held out. With none of the last three, by stratified folds."""
+    """How rows are held out. By default in a backtest, or in folds if the cut-offs allow none."""
 
-    folds: Annotated[int, Meta(ge=2, le=100)] = 10
+    folds: Annotated[int, Meta(ge=2, le=100)] | None = None
     fold_column: str | None = None
     group: str | None = None
     latest: Share | None = None
@@ -81,6 +81,10 @@ class Evaluation(Section, frozen=True):
     def __post_init__(self) -> None:
         if sum(way is not None for way in (self.fold_column, self.group, self.latest)) > 1:
             raise InputError("give only one of `fold_column`, `group` and `latest`")
+
+    @property
+    def asks_for_folds(self) -> bool:
+        return bool(self.folds or self.fold_column or self.group)
 
 
 class Serving(Section, frozen=True):
@@ -226,6 +230,7 @@ class Task(Section, frozen=True):
     serving: Serving = field(default_factory=Serving)
     retraining: Retraining = Retraining()
     loss: Literal["squared", "absolute"] = "squared"
+    fixed: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.loss != "squared" and self.model != "regression":

@@ -36,7 +36,9 @@ SELECT c.oid, obj_description(c.oid, 'pg_class'),
            )
            SELECT FROM beneath JOIN pg_class t USING (oid) WHERE t.relrowsecurity
        ) AS row_security,
-       c.relkind IN ('r', 'm') AND pg_relation_size(c.oid) <= 16384 AND c.reltuples >= 0 AS tiny
+       c.relkind IN ('r', 'm') AND pg_relation_size(c.oid) <= 16384 AND c.reltuples >= 0 AS tiny,
+       (SELECT coalesce(sum(pg_relation_size(part)), 0)::int8
+        FROM (SELECT c.oid UNION SELECT relid FROM pg_partition_tree(c.oid)) parts (part)) AS bytes
 FROM pg_class c
 WHERE c.oid = ANY ($1::oid[]);
 
@@ -78,16 +80,6 @@ WHERE i.indrelid = ANY ($1::oid[]) AND i.indisvalid AND i.indpred IS NULL
   AND (SELECT amname FROM pg_am WHERE oid = (SELECT relam FROM pg_class WHERE oid = i.indexrelid))
       IN ('btree', 'hash')
 ORDER BY i.indisprimary DESC, i.indnkeyatts, 4;
-
--- name: definition
--- A relation's column names, and the parse trees of its query or of its generated columns.
-SELECT coalesce(pg_partition_root($1::oid)::oid, $1::oid),
-       ARRAY(SELECT attname::text FROM pg_attribute
-             WHERE attrelid = $1::oid AND attnum > 0 ORDER BY attnum),
-       (SELECT ev_action::text FROM pg_rewrite WHERE ev_class = $1::oid AND rulename = '_RETURN'),
-       (SELECT jsonb_object_agg(attname, adbin::text)
-        FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
-        WHERE adrelid = $1::oid AND attgenerated <> '');
 
 -- name: layout
 -- The names and types of the columns of the relation named $1.

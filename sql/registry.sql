@@ -14,11 +14,11 @@ WITH added AS (
     FROM {schema}.version WHERE model = $1
     RETURNING model, version
 ), rules AS (
-    INSERT INTO {schema}.rule
+    INSERT INTO {schema}.rule (model, version, rule, class, description, coverage, "precision", points, types)
     SELECT added.model, added.version, r.*
     FROM added, jsonb_to_recordset($10::jsonb) AS r (
         rule int, class text, description text,
-        coverage float8, "precision" float8, points float8, undated text[], types text[]
+        coverage float8, "precision" float8, points float8, types text[]
     )
 )
 SELECT version FROM added;
@@ -59,6 +59,10 @@ WHERE v.model = $1
 ORDER BY v.version DESC
 LIMIT 50;
 
+-- name: rewritten
+-- What the model's latest version left out as rewritten.
+SELECT notes ->> 'rewritten' FROM {schema}.version WHERE model = $1 ORDER BY version DESC LIMIT 1;
+
 -- name: serve
 UPDATE {schema}.model
 SET previous_version = CASE WHEN current_version = $2 THEN previous_version ELSE current_version END,
@@ -66,9 +70,11 @@ SET previous_version = CASE WHEN current_version = $2 THEN previous_version ELSE
 WHERE name = $1;
 
 -- name: promotable
+-- A run that fails after its decision has that at the start of its reason.
 SELECT max(version) FROM {schema}.version v
 WHERE model = $1 AND NOT EXISTS (
-    SELECT FROM {schema}.run WHERE model = $1 AND challenger = v.version AND decision = 'rejected'
+    SELECT FROM {schema}.run WHERE model = $1 AND challenger = v.version
+        AND (decision = 'rejected' OR starts_with(reason, 'rejected'))
 );
 
 -- name: detach

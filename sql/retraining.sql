@@ -13,19 +13,15 @@ SELECT count(*) FILTER (WHERE seen.key_hash IS NULL AND draw < {rate}),
        coalesce(avg((seen.label_hash <> r.label_hash)::int), 0)::float8 AS relabelled
 FROM {rows} r LEFT JOIN (TABLE crossmine_seen OFFSET 0) seen USING (key_hash);
 
+-- name: sampled
+SELECT {seen}, {new}, {rates}
+FROM (SELECT t.*, seen.key_hash IS NOT NULL AS is_seen
+      FROM crossmine_target t LEFT JOIN crossmine_seen seen USING (key_hash) ORDER BY id) t;
+
 -- name: judges
--- Of each class's new rows, half judge and half are left for the challenger to learn from.
+-- The sampled targets $1, with the weights $2.
 CREATE TEMP TABLE crossmine_judge ON COMMIT DROP AS
-SELECT row_number() OVER (ORDER BY key_hash) AS id, *,
-       total / least(ceil(total / 2.0), {most})::float8 / {rate} AS weight
-FROM (
-    SELECT r.*, count(*) OVER (PARTITION BY {group}) AS total,
-           row_number() OVER (PARTITION BY {group} ORDER BY hashint8extended(key_hash, {salt})) AS place
-    FROM {rows} r
-    WHERE draw < {rate}
-      AND NOT EXISTS (SELECT FROM (TABLE crossmine_seen OFFSET 0) seen WHERE seen.key_hash = r.key_hash)
-) unseen
-WHERE place <= least(ceil(total / 2.0), {most});
+SELECT * FROM crossmine_target JOIN unnest($1::int[], $2::float8[]) judge (id, weight) USING (id);
 
 -- name: judged_before
 SELECT EXISTS (SELECT FROM {schema}.run

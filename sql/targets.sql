@@ -26,6 +26,16 @@ SELECT count(*) FILTER (WHERE turn < 1), {strata}, {labels}, {times}, {parts}
 FROM (SELECT turn, stratum, label, cutoff, {part} AS part FROM crossmine_target ORDER BY id) t;
 
 -- name: hashes
-SELECT string_agg(int8send(key_hash), '' ORDER BY id), string_agg(int8send(label_hash), '' ORDER BY id)
-FROM crossmine_target
-WHERE turn < 1;
+SELECT {keys}, {labels} FROM (SELECT * FROM crossmine_target WHERE turn < 1 ORDER BY id) t;
+
+-- name: days
+-- Here {rows} has a `time` for each row of a dated table.
+SELECT {times}, {counts}
+FROM (SELECT max(time) AS newest, count(*) AS n FROM {rows} r
+      WHERE time <= {now} GROUP BY floor(time / {day}) ORDER BY 1) days;
+
+-- name: stretch
+-- A hundredth of the middle half of some of those times.
+SELECT (percentile_disc(0.75) WITHIN GROUP (ORDER BY time)
+        - percentile_disc(0.25) WITHIN GROUP (ORDER BY time)) / 100
+FROM (SELECT DISTINCT time FROM (SELECT time FROM {rows} r LIMIT 100000) head) different;

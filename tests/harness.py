@@ -16,7 +16,7 @@ from crossmine.commands.workspace import prepare
 from crossmine.database import binaries
 from crossmine.database.session import Session
 from crossmine.features.subjects import fields
-from crossmine.schema.snapshot import snapshot
+from crossmine.schema.snapshot import recruit, snapshot
 from crossmine.schema.sources import resolve
 from crossmine.targets.sampler import Sampler
 from crossmine.task import Task
@@ -81,6 +81,8 @@ class Database:
             sources = resolve(session, read)
             with snapshot(session, sources) as workers:
                 sampler = Sampler(session, sources, read)
+                if read.learning.connections > 1:
+                    recruit(workers, sources, sampler.labelled)
                 workspace = prepare(workers, sampler, read.learning.max_targets)
                 key = ", ".join(f"key_{i}" for i in range(len(sources.graph.key)))
                 query = f"SELECT {key} FROM crossmine_target ORDER BY id"

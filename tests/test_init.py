@@ -49,11 +49,25 @@ def test_a_view_of_snapshots_gets_its_key_join_and_cut_off(db, tmp_path):
         FROM customer, unnest(ARRAY['2020-04-01', '2020-07-01']::date[]) day;
     """,
     )
-    text, version = init_and_train(db, tmp_path, "churn", "gone")
+    _, version = init_and_train(db, tmp_path, "churn", "gone")
     assert (version.task.as_of, version.task.times) == ("day", {"purchase": "made"})
     assert version.model.graph.key == ("customer_id", "day")
-    assert "which can leak: customer" in text
     assert version.model.rules
+
+
+def test_no_dated_table_is_called_timeless_whatever_its_dates_name(db, tmp_path):
+    db.run(
+        shop(),
+        """
+        ALTER TABLE customer ADD day date DEFAULT '2020-06-01';
+        ALTER TABLE purchase ADD changed_at date; UPDATE purchase SET changed_at = date '2020-01-01' + id % 300;
+        CREATE TABLE profile AS SELECT customer_id, max(changed_at) AS stamp FROM purchase GROUP BY 1;
+        ALTER TABLE profile ADD PRIMARY KEY (customer_id), ADD FOREIGN KEY (customer_id) REFERENCES customer;
+    """,
+    )
+    text, version = init_and_train(db, tmp_path, "customer", "label")
+    assert version.task.times == {"purchase": "changed_at"}
+    assert "profile.stamp is left out: it is the day of the latest purchase row" in text
 
 
 def test_without_a_cut_off_the_draft_reads_no_dated_table(db, tmp_path):

@@ -347,8 +347,19 @@ def test_mining_in_a_fold_sees_no_held_out_label(db, monkeypatch):
     )
     patterns = [{"text": "body", "query": "count(true) >= 4 and growth(false, true) >= 3"}]
     result = db.evaluate(model="scorecard", patterns=patterns, evaluation={"folds": 3})
-    assert sizes == [[40, 40]] * 3
+    assert sizes == [[32, 32]] * 3  # Less the fifth that the learner itself holds out.
     assert result.models["scorecard"].figures["auc"] < 0.62
+
+
+@pytest.mark.parametrize("model", ["rules", "scorecard"])
+@pytest.mark.parametrize("rows", [300, 1_500])
+def test_patterns_that_emerge_from_noise_make_no_model(db, model, rows):
+    db.run(f"""
+        CREATE TABLE customer AS SELECT id, md5(id::text) AS body, random() < 0.5 AS label FROM generate_series(1, {rows}) id;
+        ALTER TABLE customer ADD PRIMARY KEY (id);
+    """)
+    query = "count(true) >= 5 and growth(false, true) >= 2 and length <= 4"
+    assert len(db.train(model=model, patterns=[{"text": "body", "query": query}]).model.rules) <= 1
 
 
 def test_patterns_cannot_read_the_label(db):

@@ -69,10 +69,8 @@ def test_a_guessed_clock_that_hides_everything_is_refused(db):
         db.train(as_of="applied")
     assert not db.train(as_of="applied", times={"visit": "at"}).model.rules
     timeless = db.train(as_of="applied", times={"visit": False})
-    assert timeless.rules()[0]["undated"] == ["visit"]
-    shown = db.cli("show", "m").stdout
-    assert "rests on undated visit" in shown
-    assert "can leak: visit" in shown
+    assert "visit.amount" in timeless.notes.untested
+    assert "to test whether these are rewritten: visit" in db.cli("show", "m").stdout
 
 
 def test_training_reports_the_share_hidden(db):
@@ -237,16 +235,3 @@ def test_churn_from_a_view_of_snapshots(db):
     assert ("visit", "at") in columns(version)
     right = "SELECT avg((prediction = label::text)::int) FROM crossmine_scores.m JOIN churn USING (id, day)"
     assert 0.9 < db.value(right) < 1
-
-
-def test_one_subjects_snapshots_stay_in_one_fold(db):
-    db.run("""
-        CREATE TABLE customer (id int, day int, trait float8, label boolean, PRIMARY KEY (id, day));
-        INSERT INTO customer
-        SELECT id, day, trait, label
-        FROM (SELECT id, random() AS trait, random() < 0.5 AS label FROM generate_series(1, 40) id OFFSET 0) c,
-             generate_series(1, 12) day;
-    """)
-    result = db.evaluate(as_of="day", model="scorecard", evaluation={"folds": 4})
-    assert result.method == "4 folds that keep each id together"
-    assert result.models["scorecard"].figures["auc"] < 0.75

@@ -12,13 +12,12 @@ from crossmine.search.gain import Objective
 from crossmine.search.grower import Grower
 from crossmine.search.guide import Guide
 from crossmine.search.space import Space
-from crossmine.targets.sample import Sample
+from crossmine.targets.sample import CHECKED_CLASSES, Sample
 from crossmine.task import Knowledge
 
 # Mistakes for each target of a class, or error for each unit of a label's spread. Honest data is
 # seldom so clean.
 DECISIVE = 0.05
-CHECKED_CLASSES = 5  # The commonest. A leak shows in those too, and each takes a survey.
 FEWEST_MEMBERS, FEWEST_TARGETS = 5, 20  # With fewer, a perfect fit is common by chance.
 
 

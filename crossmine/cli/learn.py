@@ -51,7 +51,7 @@ def train(task: Path, no_publish: bool, db: str | None) -> Output:
     type=click.Choice(["rules", "scorecard"]),
     help="Repeat it to set models side by side.",
 )
-@click.option("--folds", type=int, help="The number of stratified folds.")
+@click.option("--folds", type=int, help="Test on so many folds, even where a backtest is possible.")
 @click.option("--fold-column", help="A column that gives each row's fold.")
 @click.option("--group", help="A column whose rows must stay in one fold.")
 @click.option("--latest", type=float, help="Hold out this share of the rows, the latest by as_of.")

@@ -11,12 +11,15 @@ from msgspec import Struct, field
 from crossmine.auditing import metrics
 from crossmine.auditing.leaks import leaks
 from crossmine.commands.mining import inlined
-from crossmine.commands.workspace import Job, prepare
-from crossmine.database.arrays import Floats, Mask
-from crossmine.database.session import Session, blaming
+from crossmine.commands.workspace import Job, learn
+from crossmine.database.arrays import Floats, Ints, Mask
+from crossmine.database.session import Session
 from crossmine.rules.model import decide
+from crossmine.rules.version import Version
+from crossmine.schema.graph import Rewritten
 from crossmine.schema.snapshot import snapshot
 from crossmine.schema.sources import resolve
+from crossmine.serving.registry import seen_to_change
 from crossmine.targets import classes, splits
 from crossmine.targets.sample import Sample
 from crossmine.targets.sampler import Sampler
@@ -49,6 +52,8 @@ class Evaluation(Struct, frozen=True):
     models: dict[str, Result]
     baseline: Result  # Predicts the training rows' class shares, or their mean.
     leaks: list[str]
+    rewritten: list[Rewritten]  # Left out, as training leaves them out.
+    untested: list[str]
 
     def frame(self) -> pd.DataFrame:
         """A row for each figure, and a column for each model, its spread, and the baseline."""
@@ -63,22 +68,31 @@ class Evaluation(Struct, frozen=True):
         return self.frame().to_html(float_format="{:.3f}".format, na_rep="")
 
 
-def evaluate(session: Session, task: Task, kinds: Sequence[ModelKind]) -> Evaluation:
+def evaluate(
+    session: Session, task: Task, kinds: Sequence[ModelKind], like: Version | None = None
+) -> Evaluation:
+    """With `like`, it reads only what that version could."""
     task = inlined(session, task)
-    sources = resolve(session, task)
-    task = splits.keeping_snapshots_together(task, sources.graph)
-    with snapshot(session, sources) as workers:
-        with blaming("[evaluation]"):
-            sampler = Sampler(session, sources, task, part=splits.part(task))
-        workspace = prepare(workers, sampler, int(task.learning.max_targets * LARGER))
-        method, folds = splits.splits(task, workspace.sample)
-        jobs = [
-            Job(kind, fold.train, f"Fold {number} of {len(folds)}")
+    if like:
+        sources = resolve(session, task, like.model.graph, like.notes.rewritten)
+    else:
+        sources = resolve(session, task, rewritten=seen_to_change(session, task))
+
+    def jobs(sample: Sample) -> list[Job]:
+        _, folds = splits.splits(task, sample)
+        return [
+            Job(kind, fold.train, f"Fit {number} of {len(folds)}")
             for kind in kinds
             for number, fold in enumerate(folds, 1)
         ]
-        models, _, sample, readings = workspace.learn(jobs)
+
+    with snapshot(session, sources) as workers:
+        sampler = Sampler(session, sources, task)
+        searched = int(task.learning.max_targets * LARGER)
+        workspace, _, models, _, sample, readings = learn(workers, sampler, searched, jobs)
         suspects = leaks(workspace.space, workspace.sample)
+        untested = workspace.audit.untested(f for model in models for f in model.features())
+    method, folds = splits.splits(task, workspace.sample)
     folds = [Split(train[: len(sample)], test[: len(sample)]) for train, test in folds]
     results = {}
     for place, kind in enumerate(kinds):
@@ -96,7 +110,14 @@ def evaluate(session: Session, task: Task, kinds: Sequence[ModelKind]) -> Evalua
         models=results,
         baseline=_result(task, sample, folds, constants, rules=0),
         leaks=suspects,
+        rewritten=sampler.sources.rewritten,
+        untested=untested,
     )
+
+
+def _rarest(labels: Ints) -> int:
+    """The rows outside the commonest class. A period with few of them says little of a ranking."""
+    return len(labels) - int(np.bincount(labels).max())
 
 
 def _baseline(sample: Sample, train: Mask) -> Floats:
@@ -128,7 +149,10 @@ def _result(
     # Scores of different folds' models do not share a scale, so rankings are judged fold by fold.
     for title in ("auc", "average_precision"):
         if by_fold.get(title):
-            pooled[title] = float(np.mean(by_fold[title]))
+            sizes = [
+                _rarest(labels[f.test]) for f, own in zip(folds, each, strict=True) if title in own
+            ]
+            pooled[title] = float(np.average(by_fold[title], weights=sizes))
     spread = {t: float(np.std(values, ddof=1)) for t, values in by_fold.items() if len(values) > 1}
     if not sample.classes:
         curves = metrics.regression_curves(sample.labels[tested], held_out[tested], weights[tested])

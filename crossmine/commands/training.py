@@ -7,22 +7,23 @@ from datetime import UTC, datetime
 import numpy as np
 
 from crossmine.auditing import agreement
+from crossmine.auditing.claim import claim
 from crossmine.auditing.leaks import leaks
 from crossmine.commands.mining import inlined
-from crossmine.commands.workspace import Job, Workspace, prepare, progress
-from crossmine.database.arrays import Floats
+from crossmine.commands.workspace import Job, Learned, Workspace, learn, progress
+from crossmine.database.arrays import Floats, Mask
 from crossmine.database.session import Session
-from crossmine.database.workers import Workers
 from crossmine.paths.path import Path, table_at
 from crossmine.paths.wording import Wording
 from crossmine.rules.model import Model, decide
-from crossmine.rules.version import Counts, History, Notes, Version
+from crossmine.rules.version import Claim, Counts, History, Notes, Version
 from crossmine.schema.graph import Skip
 from crossmine.schema.snapshot import snapshot
 from crossmine.schema.sources import Sources, resolve
 from crossmine.serving.guards import check_rights, check_same_kind, check_servable
+from crossmine.serving.keepsakes import Keepsakes
 from crossmine.serving.publish import store
-from crossmine.serving.registry import Registry
+from crossmine.serving.registry import Registry, seen_to_change
 from crossmine.targets.sample import Sample
 from crossmine.targets.sampler import Sampler
 from crossmine.task import Task
@@ -32,7 +33,7 @@ DISTANT = "too many joins away, unless a condition leads there; a view can bring
 
 def train(session: Session, task: Task, publish: bool) -> Version:
     task = inlined(session, task)
-    sources = resolve(session, task)
+    sources = resolve(session, task, rewritten=seen_to_change(session, task))
     check_servable(task, sources)
     if publish:
         check_rights(task, (sources.entries[table] for table in sources.reached))
@@ -42,40 +43,49 @@ def train(session: Session, task: Task, publish: bool) -> Version:
         check_same_kind(task.name, listing.kind, task.model)
         positive = listing.positive  # Otherwise `probability` could come to mean the other class.
     with snapshot(session, sources) as workers:
-        version = learn(workers, Sampler(session, sources, task, positive=positive))
-    return store(registry, version, sources.entries if publish else None)
+        sampler = Sampler(session, sources, task, positive=positive)
+        learned = learn(workers, sampler, task.learning.max_targets, lambda s: [whole(task, s)])
+        version = checked_version(sampler, learned)
+        keepsakes = Keepsakes.read(registry, workers, sampler, version) if publish else None
+    return store(registry, version, sources.entries if publish else None, keepsakes)
 
 
-def learn(workers: Workers, sampler: Sampler) -> Version:
-    """Learn a model and check its views against the learner. Call it inside a `snapshot`."""
-    task = sampler.task
-    workspace = prepare(workers, sampler, task.learning.max_targets)
-    everyone = np.ones(len(workspace.sample), bool)
-    [model], [remarks], sample, readings = workspace.learn([Job(task.model, everyone)])
+def whole(task: Task, sample: Sample) -> Job:
+    """The job of learning from every target."""
+    return Job(task.model, np.ones(len(sample), bool))
+
+
+def checked_version(sampler: Sampler, learned: Learned) -> Version:
+    """That of the last job, once its views agree with its learner. Call it in the same snapshot."""
+    workspace, sample, readings = learned.workspace, learned.sample, learned.readings
+    model, learner, rows = learned.models[-1], learned.learners[-1], learned.jobs[-1].train
     progress.info("Checking the view against the learner")
-    agreement.check_scores(workers.session, model, workspace.indexes, readings)
-    scores = readings.scores(model)
+    agreement.check_scores(sampler.session, model, workspace.indexes, readings)
+    scores, weights = readings.scores(model), sample.weights * rows[: len(sample)]
+    claimed = claim(learner, model, readings, sample)
     return Version(
-        task=task,
+        task=sampler.task,
         model=model,
-        figures=_figures(model, sample, scores),
-        counts=_counts(workspace, sampler, fitted=len(sample)),
-        notes=_notes(workspace, sampler.sources, model, remarks),
-        history=_history(sampler, model.reported(scores), sample.weights),
+        figures=_figures(model, sample, scores, weights),
+        counts=_counts(workspace, sampler, rows, fitted=len(sample)),
+        notes=_notes(workspace, sampler.sources, model, learner.curator.remarks),
+        history=_history(sampler, learner.train, model.reported(scores), weights, claimed),
         trained_at=datetime.now(UTC),
     )
 
 
-def _counts(workspace: Workspace, sampler: Sampler, fitted: int) -> Counts:
+def _counts(workspace: Workspace, sampler: Sampler, rows: Mask, fitted: int) -> Counts:
     space, wording = workspace.space, Wording(workspace.space.graph)
+    held = np.bincount(workspace.sample.strata[~rows], minlength=len(sampler.classes)).tolist()
+    classes = zip(sampler.classes, held, strict=False)
     return Counts(
-        labelled=sampler.labelled,
+        labelled=sampler.labelled - sum(held),
         sampled=space.size,
-        classes={} if sampler.regression else sampler.counts,
+        classes={name: max(1, sampler.counts[name] - count) for name, count in classes},
         unsettled=sampler.unsettled,
         rows={wording.route(path): space.rows(path) for path in space.paths},
         checked=space.size,
-        fitted=fitted,
+        fitted=int(rows[:fitted].sum()),
     )
 
 
@@ -106,12 +116,14 @@ def _notes(workspace: Workspace, sources: Sources, model: Model, remarks: list[s
         indexes=workspace.indexes.advice(model.features()),
         remarks=remarks,
         blocked=sorted({(path[-1].link.source, path[-1].link.table) for path in paths}),
+        rewritten=sources.rewritten,
+        untested=workspace.audit.untested(model.features()),
     )
 
 
-def _figures(model: Model, sample: Sample, scores: Floats) -> dict[str, float]:
+def _figures(model: Model, sample: Sample, scores: Floats, weights: Floats) -> dict[str, float]:
     def mean(values: np.ndarray) -> float:
-        return float(np.average(values, weights=sample.weights))
+        return float(np.average(values, weights=weights))
 
     if not model.classes:
         errors, deviations = sample.labels - scores, sample.labels - mean(sample.labels)
@@ -120,14 +132,16 @@ def _figures(model: Model, sample: Sample, scores: Floats) -> dict[str, float]:
     return {"accuracy": mean(right), "baseline_accuracy": max(sample.sizes) / sum(sample.sizes)}
 
 
-def _history(sampler: Sampler, scores: Floats, weights: Floats) -> History:
+def _history(
+    sampler: Sampler, searched: Mask, scores: Floats, weights: Floats, claimed: Claim | None
+) -> History:
     deciles = np.quantile(scores, np.arange(1, 10) / 10, weights=weights, method="inverted_cdf")
     # Edges lie between scores, so that rounding error cannot move a crowd of equal scores.
     seen = np.unique(scores.round(9))
     above = np.unique(np.searchsorted(seen, deciles.round(9), side="right").clip(max=len(seen) - 1))
     edges = ((seen[above] + seen[above - 1]) / 2)[above > 0]
     shares = np.bincount(np.searchsorted(edges, scores), weights, len(edges) + 1)
-    keys, labels = sampler.hashes()
+    keys, labels = (hashes[searched].astype(">i8").tobytes() for hashes in sampler.hashes())
     return History(
         keys=keys,
         labels=labels,
@@ -135,4 +149,6 @@ def _history(sampler: Sampler, scores: Floats, weights: Floats) -> History:
         fingerprint=sampler.fingerprint,
         scores=tuple(edges.tolist()),
         shares=tuple((shares / shares.sum()).tolist()),
+        claim=claimed,
+        present=sampler.labels.present,
     )

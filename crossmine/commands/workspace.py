@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from crossmine.auditing import agreement
 from crossmine.auditing.cuts import cuts
+from crossmine.auditing.rewriting.audit import Audit
+from crossmine.auditing.unsettled import check_settled
 from crossmine.database.arrays import Mask
 from crossmine.database.compose import sql
 from crossmine.database.workers import Workers
@@ -20,8 +22,11 @@ from crossmine.learners.rule_list import RuleList
 from crossmine.learners.scorecard.learner import Scorecard
 from crossmine.paths.path import untested
 from crossmine.rules.model import Model
+from crossmine.rules.rule import Predicate
 from crossmine.rules.version import Cut
+from crossmine.schema.graph import Rewritten
 from crossmine.schema.snapshot import recruit
+from crossmine.schema.sources import resolve
 from crossmine.scoring.indexes import Indexes
 from crossmine.scoring.readings import Readings
 from crossmine.search.miner import Miner
@@ -36,6 +41,7 @@ FITTED = sql("crossmine_fitted")  # The temp table of the targets that the point
 TARGETS_PER_NUMBER = 500
 CHEAP_ROWS = 500_000  # Source rows that are read in about half a second, and so are read anyway.
 MAX_NUMBERS = 10_000_000  # Targets times features. It bounds the client's memory at 80 MB a copy.
+MAX_FELLOWS = 300  # Summaries of the target and its lookups to test beside a rewritten one.
 
 progress = logging.getLogger("crossmine.progress")
 
@@ -47,10 +53,39 @@ class Job(NamedTuple):
 
 
 class Learned(NamedTuple):
+    workspace: Workspace
+    jobs: Sequence[Job]
     models: list[Model]  # One for each job.
-    remarks: list[list[str]]
+    learners: list[Learner]
     sample: Sample  # The targets that they were fitted on, or held out from.
     readings: Readings
+
+
+class RestsOnRewritten(Exception):
+    """A search has chosen values that were rewritten."""
+
+    def __init__(self, found: list[Rewritten]) -> None:
+        self.found = found
+
+
+def learn(
+    workers: Workers, sampler: Sampler, searched: int, plan: Callable[[Sample], Sequence[Job]]
+) -> Learned:
+    """Do the jobs that `plan` makes of a sample. Call it inside a `snapshot`.
+
+    If a search chooses rewritten values, all starts again as if the task had ignored them.
+    """
+    if sampler.task.learning.connections > 1:
+        recruit(workers, sampler.sources, sampler.labelled)
+    while True:
+        try:
+            with workers.savepoint():
+                workspace = prepare(workers, sampler, searched)
+                return workspace.learn(plan(workspace.sample))
+        except RestsOnRewritten as error:
+            progress.info("Starting again without %s", ", ".join(map(str, error.found)))
+            within, known = sampler.sources.reach.within, sampler.sources.rewritten
+            sampler.sources = resolve(sampler.session, sampler.task, within, known + error.found)
 
 
 @dataclass
@@ -62,41 +97,52 @@ class Workspace:
     indexes: Indexes
     cuts: list[Cut]
     miners: list[Miner]
+    audit: Audit
 
     def learn(self, jobs: Sequence[Job]) -> Learned:
         """Search for each job, read all that was found for more targets, and fit it on those."""
         # With more threads a sum's last digits would depend on their number, and so could a model.
         with threadpool_limits(1, "blas"):
             learners = [self._search(job) for job in jobs]
+            self._check_rewriting(learners)
             readings = self._read(learners)
             sample = self.sample.head(readings.size)
             models = [
                 learner.fit(readings, sample, job.train[: readings.size])
                 for learner, job in zip(learners, jobs, strict=True)
             ]
-        return Learned(models, [learner.curator.remarks for learner in learners], sample, readings)
+        return Learned(self, jobs, models, learners, sample, readings)
 
     def _search(self, job: Job) -> Learner:
         kind = RuleList if job.kind == "rules" else Scorecard
         learner = kind(self.space, self.sample, job.train, self.task)
         for miner in self.miners:
-            summaries, remark = miner.mine(self.space, learner.train)
-            learner.grower.offer(summaries)
-            learner.curator.remarks.append(remark)
+            # Held-out rows could not judge a pattern that they had helped to choose.
+            learner.curator.remarks.append(miner.mine(learner.grower, learner.growing))
         learner.search(lambda: progress.info("%s: %d found", job.title, len(learner.regressors())))
         return learner
 
+    def _check_rewriting(self, learners: list[Learner]) -> None:
+        if not (found := self.audit.rewritten(*_chosen(learners))):
+            return
+        # One counter hides another behind it, and each would cost a further start.
+        summaries = (self.space.summaries[id] for id in self.space.base)
+        fellows = [summary for summary in summaries if not summary.feature.path][:MAX_FELLOWS]
+        named = [summary.predicate(">=", 1) for summary in fellows if summary.test]
+        more = self.audit.rewritten((summary.feature for summary in fellows), named)
+        raise RestsOnRewritten(found + more)
+
     def _read(self, learners: list[Learner]) -> Readings:
-        regressors = [regressor for learner in learners for regressor in learner.regressors()]
-        features = list(dict.fromkeys(f for regressor in regressors for f in regressor.features()))
+        features, predicates = _chosen(learners)
         numbers = max(len(learner.regressors()) for learner in learners)
         size = self._enough_targets(features, numbers)
         progress.info("Reading %d features of %s targets", len(features), f"{size:,}")
-        readings = Readings(features, (p for r in regressors for p in r.predicates), size)
+        readings = Readings(features, predicates, size)
         with self.workers.savepoint(rollback=True):
             self.workers.deal(FITTED, first_targets(size), size)
             readings.read(self.workers, self.indexes, FITTED)
-        agreement.check_features(regressors, readings)
+        for learner in learners:
+            agreement.check_features(learner.regressors(), readings)
         return readings
 
     def _enough_targets(self, features: list[Feature], numbers: int) -> int:
@@ -108,16 +154,21 @@ class Workspace:
         return max(self.sample.searched, min(wanted, affordable, len(self.sample)))
 
 
+def _chosen(learners: list[Learner]) -> tuple[list[Feature], list[Predicate]]:
+    regressors = [regressor for learner in learners for regressor in learner.regressors()]
+    features = dict.fromkeys(f for regressor in regressors for f in regressor.features())
+    return list(features), [p for regressor in regressors for p in regressor.predicates]
+
+
 def prepare(workers: Workers, sampler: Sampler, searched: int) -> Workspace:
     """Sample the targets and build the search space, with fewer targets if it would be too big."""
     sources, task = sampler.sources, sampler.task
     miners = [Miner(sources, mining, task, sampler.classes) for mining in task.patterns]
-    if task.learning.connections > 1:
-        recruit(workers, sources, sampler.labelled)
     while True:
         try:
             with workers.savepoint():
                 sample = sampler.draw(searched)
+                check_settled(sampler, sample)
                 progress.info("Propagating %s target IDs", f"{sample.searched:,}")
                 workers.deal(SEARCHED, first_targets(sample.searched), sample.searched)
                 space = Space(workers, sources, sample.searched, sampler.labelled, task.learning)
@@ -125,7 +176,6 @@ def prepare(workers: Workers, sampler: Sampler, searched: int) -> Workspace:
             # The lower bound is safely under the size at which a path is skipped instead.
             searched = max(sample.searched // 4, FEWEST_TARGETS * 3 // 4)
             continue
-        indexes = Indexes(sources.graph, sources.entries)
-        return Workspace(
-            task, workers, sample, space, indexes, cuts(space, sources.reached), miners
-        )
+        indexes, audit = Indexes(sources.graph, sources.entries), Audit(sampler, sample, space)
+        found = cuts(space, sources.reached)
+        return Workspace(task, workers, sample, space, indexes, found, miners, audit)

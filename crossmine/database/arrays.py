@@ -33,6 +33,12 @@ def read_ints(*sent: bytes | None) -> Ints:
     return np.concatenate([_elements(array, ">i8") for array in sent], dtype=np.int64)
 
 
+def ranks(numbers: Floats) -> Floats:
+    """From 0 to 1. Equal numbers share the middle of their places, and NaN is the greatest."""
+    _, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[places] / len(numbers), float)
+
+
 def _elements(sent: bytes | None, type: str) -> NDArray[np.generic]:
     layout = np.dtype([("length", ">i4"), ("value", type)])
     return np.frombuffer(memoryview(sent or b"")[HEADER_BYTES:], layout)["value"]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from crossmine.database.compose import Sql, all_of, sql
-from crossmine.paths import values
+from crossmine.paths.comparison import compare
 from crossmine.paths.path import Field, Test
 
 
@@ -20,7 +20,7 @@ class Rows:
     grouped: bool = True  # False where each target has one row, and so nothing is grouped.
 
     def passes(self, test: Test) -> Sql:
-        return values.compare(self.value(test.field), test.op, test.value)
+        return compare(self.value(test.field), test.op, test.value)
 
     def aggregate(self, call: Sql, *conditions: Sql) -> Sql:
         """An aggregate over the path's rows, or over those that also pass `conditions`."""

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, Protocol
 
 from crossmine.database.compose import Sql, all_of, commas, join, name, sql, statement
 from crossmine.features.rows import Rows
-from crossmine.paths import values
 from crossmine.paths.citus import Cluster, Copier
+from crossmine.paths.comparison import compare
 from crossmine.paths.path import Data, Field, Lookups, Path, clock_of
 from crossmine.paths.query import Query, Row, Scope, stem
 from crossmine.targets.rows import Only, TargetRows
@@ -144,7 +144,7 @@ class Select:
 
     def _rows_of(self, path: Path) -> Rows:
         conditions = [
-            values.compare(self._value(row, test.field), test.op, test.value)
+            compare(self._value(row, test.field), test.op, test.value)
             for row, hop in zip(self._rows[1:], path, strict=True)
             for test in hop.tests
         ]

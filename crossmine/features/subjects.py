@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from crossmine.features.feature import Feature
 from crossmine.paths.path import Field, Path, reaches, table_at
-from crossmine.schema.graph import Graph, Meaning
-
-Subject = tuple[str, str | None]  # A table, and a column or else None for its rows as such.
+from crossmine.schema.graph import Graph, Meaning, Subject, spelling
 
 
 def fields(graph: Graph, parts: Iterable[tuple[Path, Field | None]]) -> Iterator[tuple[str, Field]]:
@@ -41,4 +39,4 @@ def meanings(graph: Graph, feature: Feature) -> list[Meaning]:
 def spelled(graph: Graph, features: Iterable[Feature]) -> list[str]:
     """The features' subjects, as a task would name them."""
     found = (subject for feature in features for subject in subjects(graph, feature))
-    return list(dict.fromkeys(f"{table}.{column}" if column else table for table, column in found))
+    return list(dict.fromkeys(map(spelling, found)))

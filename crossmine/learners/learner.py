@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
-from crossmine.database.arrays import Mask
+from crossmine.database.arrays import Floats, Mask
 from crossmine.errors import InputError
 from crossmine.learners.curation import Curator
 from crossmine.learners.regressors import Regressor
@@ -20,6 +20,7 @@ from crossmine.search.grower import Grower
 from crossmine.search.guide import Guide
 from crossmine.search.space import Space
 from crossmine.targets.sample import Sample
+from crossmine.targets.splits import Split, held_out
 from crossmine.task import Task
 
 Tick = Callable[[], None]
@@ -32,11 +33,13 @@ class Learner(ABC):
     max_rules: int
     max_predicates: int
     max_active: int
+    held_out_parts: int  # One of so many parts of its rows is held out, to say when to stop.
 
     def __init__(self, space: Space, sample: Sample, train: Mask, task: Task) -> None:
         self.space, self.task, self.settings = space, task, task.learning
         self.sample = sample.head(sample.searched)
         self.train = train[: sample.searched]
+        self.growing, self.held = self.split()
         self.guide = Guide(space.graph, task.knowledge)
         if self.guide.directs and len(sample.classes) > 2:
             raise InputError("[knowledge]: a direction needs two classes, or a regression.")
@@ -56,6 +59,13 @@ class Learner(ABC):
     @abstractmethod
     def fit(self, readings: Readings, sample: Sample, train: Mask) -> Model:
         """The model of what was found, on a sample that begins with the searched targets."""
+
+    @abstractmethod
+    def trial_scores(self, model: Model, readings: Readings) -> Floats:
+        """For each searched target, as near as it has to scores that owe nothing to `held`."""
+
+    def split(self) -> Split:
+        return held_out(self.sample, self.train, self.held_out_parts, self.task.horizon)
 
     def regressors(self) -> list[Regressor]:
         return [regressor for found in self.found.values() for regressor in found]

@@ -17,10 +17,9 @@ from crossmine.search.gain import Choice, Objective
 from crossmine.search.grower import covered
 from crossmine.targets import classes
 from crossmine.targets.sample import Sample
-from crossmine.targets.splits import stratified
+from crossmine.targets.splits import Split
 
 HOLD_OUT_FROM = 1_000  # Fewer training rows are too precious to prune on.
-HELD_OUT_PARTS = 4  # One is held out.
 HELD_OUT_Z = 2.0  # A useless predicate does so well on held-out rows one time in forty.
 LEAN = 0.5  # The z-score on held-out rows at which they count as leaning the same way.
 OPTIMISM = 1.0  # Standard errors by which a rule's share of its class is taken to be luck.
@@ -37,14 +36,19 @@ class Ranked(NamedTuple):
 
 class RuleList(Learner):
     max_rules, max_predicates, max_active = 12, 6, 16
+    held_out_parts = 4
+
+    def split(self) -> Split:
+        """However few the rows, mined patterns fit them by chance unless some are held out."""
+        if self.train.sum() < HOLD_OUT_FROM and not self.task.patterns:
+            return Split(self.train, np.zeros_like(self.train))
+        return super().split()
 
     def search(self, tick: Tick) -> None:
-        held = stratified(self.sample, self.train, HELD_OUT_PARTS) == 0
-        if self.train.sum() < HOLD_OUT_FROM:
-            held[:] = False
+        self._by_chance = np.sqrt(2 * np.log(2 + self.grower.tried))
         for label in range(len(self.sample.classes)):
             self.found[label] = []
-            for rule in self._cover(label, held):
+            for rule in self._cover(label):
                 predicates = tuple(choice.predicate for choice in rule)
                 self.found[label].append(Indicator(covered(rule).astype(float), predicates))
                 tick()
@@ -77,14 +81,18 @@ class RuleList(Learner):
             costs=classes.costs(self.task, sample.classes),
         )
 
-    def _cover(self, label: int, held: Mask) -> Iterator[list[Choice]]:
+    def trial_scores(self, model: Model, readings: Readings) -> Floats:
+        """The held-out rows have only pruned the list, so its own scores come near enough."""
+        return readings.scores(model)[: len(self.sample)]
+
+    def _cover(self, label: int) -> Iterator[list[Choice]]:
         """Grow rules for one class, removing its covered targets, until few of them remain."""
         positives = self.train & (self.sample.labels == label)
         negatives, total = self.train & ~positives, positives.sum()
         room = min(self.max_rules, self.room(len(self.sample.classes)))
         while room and positives.sum() > self.settings.uncovered * total:
-            objective = self._objective(label, positives & ~held, negatives & ~held)
-            if rule := self._prune(self.grower.steps(objective), positives, negatives, held):
+            objective = self._objective(label, positives & self.growing, negatives & self.growing)
+            if rule := self._prune(self.grower.steps(objective), positives, negatives):
                 yield rule
                 positives, room = positives & ~covered(rule), room - 1
             elif positives.sum() < total / 2 or not self.grower.explore(objective):
@@ -100,20 +108,20 @@ class RuleList(Learner):
         weights = (positives.astype(np.uint8), negatives.astype(np.uint8))
         return Objective("foil", *weights, min_gain=settings.min_gain, favours=1 if label else -1)
 
-    def _prune(
-        self, steps: Iterator[Choice], positives: Mask, negatives: Mask, held: Mask
-    ) -> list[Choice]:
+    def _prune(self, steps: Iterator[Choice], positives: Mask, negatives: Mask) -> list[Choice]:
         """Keep predicates for as long as each tells the classes apart by more than chance would.
 
         Held-out rows can show that. So can all rows, if it beats what the best of so many useless
         features would score, and the held-out rows do not speak against it.
         """
-        by_chance = np.sqrt(2 * np.log(2 + len(self.space.base)))
-        rows, kept = positives | negatives, []
+        rows, held, kept = positives | negatives, self.held, []
+        alike = np.sqrt(self.sample.design_effect)  # Rows of one group do not each count as one.
         for choice in steps:
-            overall = significance(positives, rows, choice.holds)
-            held_out = significance(positives, rows & held, choice.holds)
-            if held_out < HELD_OUT_Z and (overall < by_chance or (held.any() and held_out < LEAN)):
+            overall = significance(positives, rows, choice.holds) / alike
+            held_out = significance(positives, rows & held, choice.holds) / alike
+            if held_out < HELD_OUT_Z and (
+                overall < self._by_chance or (held.any() and held_out < LEAN)
+            ):
                 break
             rows = rows & choice.holds
             kept.append(choice)

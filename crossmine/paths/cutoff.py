@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from crossmine.database.compose import Sql, all_of, literal, sql
-from crossmine.paths.values import number
 from crossmine.schema.graph import TIMES, WHOLE_NUMBERS, Graph
+from crossmine.schema.values import number
 
 
 class Cutoff:

@@ -121,6 +121,11 @@ def is_owned(path: Path) -> bool:
     return not any(link.up for hop in path for link in (*hop.via, hop.link))
 
 
+def is_dated(graph: Graph, path: Path) -> bool:
+    """Whether its rows are events, or parts of events."""
+    return any(graph.tables[hop.link.table].dated for hop in path)
+
+
 def table_at(graph: Graph, path: Path, via: Lookups = ()) -> str:
     """The table that a path ends at, after any lookups from there."""
     return reaches(path[-1].link.table if path else graph.target, via)

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import LiteralString
 
 from crossmine.database.compose import Sql, all_of, commas, join, literal, name, sql, trusted
-from crossmine.paths import values
+from crossmine.paths.comparison import compare
 from crossmine.paths.cutoff import Cutoff
 from crossmine.paths.path import Field, Has, Hop, Lookups, Path, Test
+from crossmine.schema import values
 from crossmine.schema.graph import TIMES, Graph, Link, Table
 
 MAX_STEM = 50  # Bytes of a name that is made from a user's. A number after it must fit in 63.
@@ -152,7 +153,7 @@ class Query:
 
     def condition(self, row: Row, condition: Test | Has) -> Sql:
         if isinstance(condition, Test):
-            return values.compare(self.value(row, condition.field), condition.op, condition.value)
+            return compare(self.value(row, condition.field), condition.op, condition.value)
         inner = Query(self.scope, correlated=True)
         with self.scope.placer.subquery():
             inner.hop(row, condition.hop)

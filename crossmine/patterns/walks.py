@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from crossmine.database.compose import Sql, commas, join, literal, sql, statement
-from crossmine.paths import values
 from crossmine.paths.path import Field, Hop, Path
 from crossmine.paths.query import Query, Row, Scope
 from crossmine.patterns.language import Events, Fragments, Pattern, Source, Text
+from crossmine.schema import values
 from crossmine.schema.graph import WHOLE_NUMBERS, Graph
 from crossmine.targets.rows import Only, TargetRows
 

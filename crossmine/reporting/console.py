@@ -19,11 +19,13 @@ from crossmine.rules.rule import Rule
 if TYPE_CHECKING:
     from crossmine.commands.evaluation import Evaluation, Result
     from crossmine.loaders.load import Loaded
-    from crossmine.rules.version import Notes, Version
+    from crossmine.rules.version import Notes, Skill, Version
+    from crossmine.schema.graph import Rewritten
 
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 TITLES = {"auc": "ROC AUC", "rmse": "RMSE", "mae": "mean absolute error", "brier": "Brier score"}
 KINDS = {"rules": "a rule list", "scorecard": "a scorecard", "regression": "a regression"}
+UNTESTED = "Too little happens after the cut-offs to test whether these are rewritten"
 MAX_CONFUSION = 12  # Classes, for a matrix that fits on a screen.
 LISTED_CLASSES = 8  # The likeliest, on one line.
 
@@ -70,6 +72,8 @@ def version(shown: Version) -> None:
     say()
     own, baseline = sorted(shown.figures.items(), key=lambda item: "baseline" in item[0])
     say(f"On the training rows, {title(own[0])} is {own[1]:.3f} (baseline {baseline[1]:.3f}).")
+    if claim := shown.history.claim:
+        say(f"It claims {claimed(claim.skill)}, which its track record will be held to.")
     notes(shown.notes)
     say()
     if shown.view:
@@ -99,8 +103,6 @@ def _rule_list(model: Model) -> None:
         say(f"{number:>4}. {outcome(model, rule)}  {figures}", bold=True)
         for place, premise in enumerate(english.premises(rule)):
             wrapped(premise, "       and " if place else "        if ")
-        if undated := model.undated(rule):
-            say(f"           (rests on undated {', '.join(undated)})", colour="yellow")
 
 
 def _scorecard(model: Model) -> None:
@@ -111,14 +113,12 @@ def _scorecard(model: Model) -> None:
         if len(model.classes) > 2 and first.label != label:
             label = first.label
             say(f"For {label}:", bold=True)
-        undated = model.undated(first)
-        note = f" (rests on undated {', '.join(undated)})" if undated else ""
         if first.band:
-            wrapped(english.feature(first.features()[0]) + note, "  ")
+            wrapped(english.feature(first.features()[0]), "  ")
             cells = (f"{number}. {english.band(band)}" for number, band in entry.items())
             wrapped("   ".join(cells), "      ")
         else:
-            wrapped(f"{english.rule(first)}{note}", f"  {number}. {points(first.points)} if ")
+            wrapped(english.rule(first), f"  {number}. {points(first.points)} if ")
 
 
 def how_to_read(model: Model) -> str:
@@ -174,11 +174,12 @@ def notes(shown: Notes) -> None:
             (c.table, c.how, None if c.hidden is None else f"{c.hidden:.0%}") for c in shown.cuts
         ]
         table([("table", "cut", "hidden"), *rows])
-    if undated := [cut.table for cut in shown.cuts if not cut.dated]:
-        wrapped(f"Undated tables are read as they are today, which can leak: {', '.join(undated)}.")
+    rewriting(shown.rewritten, shown.untested)
+    said = set(map(str, shown.rewritten))
     reasons: dict[str, list[str]] = {}
     for subject, reason in shown.skipped.items():
-        reasons.setdefault(reason, []).append(subject)
+        if subject not in said:
+            reasons.setdefault(reason, []).append(subject)
     _section(
         "Skipped:",
         (f"{', '.join(subjects)} ({reason})" for reason, subjects in sorted(reasons.items())),
@@ -187,6 +188,16 @@ def notes(shown: Notes) -> None:
         say("\nThese indexes would let the view score single keys quickly (then promote it again):")
         say("\n".join(f"  {index}" for index in shown.indexes))
     leaks(shown.leaks)
+
+
+def rewriting(rewritten: list[Rewritten], untested: list[str]) -> None:
+    _section(
+        "Left out, as they are rewritten after the cut-off (`fixed` in the task vouches for one):",
+        (f"{found}: {found.evidence}." for found in rewritten),
+    )
+    if untested:
+        say()
+        wrapped(f"{UNTESTED}: {', '.join(untested)}.")
 
 
 def leaks(found: list[str]) -> None:
@@ -213,6 +224,7 @@ def evaluation(shown: Evaluation) -> None:
             (label, *counts) for label, counts in zip(shown.classes, result.confusion, strict=True)
         ]
         table([("actual \\ predicted", *shown.classes), *lines])
+    rewriting(shown.rewritten, shown.untested)
     leaks(shown.leaks)
 
 
@@ -231,6 +243,10 @@ def loaded(shown: Loaded) -> None:
             for columns, parent in facts.references.items():
                 say(f"      ({columns}) references {parent}")
     _section("Notes:", shown.notes)
+
+
+def claimed(skill: Skill) -> str:
+    return f"{title(skill.measure)} {skill.value:.3f} ± {skill.error:.3f}"
 
 
 def title(measure: str) -> str:

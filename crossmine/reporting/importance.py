@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from crossmine.features.feature import Feature
-from crossmine.features.subjects import Subject, subjects
+from crossmine.features.subjects import subjects
 from crossmine.rules.model import Model
 from crossmine.rules.rule import Rule
+from crossmine.schema.graph import Subject
 
 
 def importance(model: Model) -> tuple[dict[str, float], dict[str, float]]:

@@ -40,6 +40,10 @@ def runs(found: list[Run]) -> None:
         served = run.challenger if run.decision == "promoted" else run.champion
         state = f", version {served} is served" if served and run.decision != "failed" else ""
         say(f"{run.model}: {run.decision}{state}: {run.reason}", err=run.decision == "failed")
+        if run.track_record and not run.track_record.falls_short:
+            wrapped(f"Track record: {run.track_record}.", "  ")
+        if run.new:
+            wrapped(f"New, and unused until `crossmine train` is run: {', '.join(run.new)}", "  ")
 
 
 def difference(found: Difference) -> None:
@@ -79,6 +83,8 @@ def drift(found: Drift) -> None:
         f"Population stability index of the scores: {found.stability_index:.3f} (over 0.25 is a"
         " large shift)"
     )
+    if found.track_record:
+        wrapped(f"Track record: {found.track_record}.")
 
 
 def explanations(found: list[Explanation]) -> None:

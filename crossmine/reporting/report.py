@@ -26,7 +26,7 @@ def write(registry: Registry, version: Version) -> str:
     session, task, model = registry.session, version.task, version.model
     indexes, english = Indexes(model.graph, bind(session, version)), English(model.graph)
     try:
-        held_out, unevaluated = evaluation.evaluate(session, task, [task.model]), ""
+        held_out, unevaluated = evaluation.evaluate(session, task, [task.model], version), ""
     except CrossMineError as error:  # As on a standby. The rest is still worth having.
         held_out, unevaluated = None, str(error)
     drifted = drift.read(registry, task.name) if version.view else None

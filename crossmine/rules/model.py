@@ -68,11 +68,6 @@ class Model(Struct, frozen=True, omit_defaults=True):
         roles = {meaning.role for f in rule.features() for meaning in meanings(self.graph, f)}
         return [role for role in ROLES if role in roles]
 
-    def undated(self, rule: Rule) -> list[str]:
-        """The tables that a rule reads as they are today, not as they were at the cut-off."""
-        tables = {link.table for feature in rule.features() for link in feature.links()}
-        return sorted(t for t in tables if self.graph.as_of and not self.graph.tables[t].dated)
-
 
 def decide(probabilities: Floats, costs: tuple[float, ...]) -> Ints:
     """For each row of probabilities, the place of the class that it would cost most to miss."""

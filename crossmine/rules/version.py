@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from crossmine.features.subjects import spelled
 from crossmine.rules.english import English
 from crossmine.rules.model import Model
+from crossmine.schema.graph import Rewritten
 from crossmine.task import Task
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 RULE_COLUMNS = [
     *("rule", "class", "description", "coverage", "precision", "lift", "points"),
-    *("columns", "undated", "types"),
+    *("columns", "types"),
 ]
 ON_TRAINING_ROWS = "Coverage, precision and lift are of the training rows."
 
@@ -51,6 +52,21 @@ class Notes(Struct, frozen=True):
     indexes: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # On what the task's knowledge changed.
     blocked: list[tuple[str, str]] = field(default_factory=list)  # Skipped paths' last steps.
+    rewritten: list[Rewritten] = field(default_factory=list)  # Left out, with the evidence.
+    untested: list[str] = field(default_factory=list)  # Read, with nothing to test them by.
+
+
+class Skill(Struct, frozen=True):
+    measure: str  # "auc", "rmse" or "mae".
+    value: float
+    error: float  # Its standard error.
+
+
+class Claim(Struct, frozen=True):
+    """What a version's scores are held to, once their labels have settled."""
+
+    skill: Skill  # On the rows that its learner held out.
+    correlations: tuple[float, ...]  # Of its first entries' points with the label.
 
 
 class History(Struct, frozen=True):
@@ -63,6 +79,9 @@ class History(Struct, frozen=True):
     scores: tuple[float, ...]  # The deciles of its scores on the training rows...
     shares: tuple[float, ...]  # ...and the share of them below, between and above those.
     debt: float = 0.0  # What it and its forerunners have lost in retraining, and not won back.
+    claim: Claim | None = None
+    present: float | None = None  # If its task has a horizon: how far the data reached.
+    since: datetime | None = None  # If it goes on with an earlier version's track record.
 
 
 class Version(Struct, frozen=True):
@@ -76,6 +95,11 @@ class Version(Struct, frozen=True):
     version: int = 0  # The registry numbers it.
     view: str | None = None  # The scoring view's full name, while this version is served.
 
+    @property
+    def since(self) -> datetime:
+        """When its track record began. The job's versions go on with the one before theirs."""
+        return self.history.since or self.trained_at
+
     def summary(self) -> dict[str, object]:
         """For people and scripts: the rules in words, without the bulky parts."""
         return {
@@ -88,6 +112,7 @@ class Version(Struct, frozen=True):
             "base": self.model.base,
             "rules": self.rules(),
             "training_figures": self.figures,
+            "claimed": self.history.claim and self.history.claim.skill,
             "counts": self.counts,
             "notes": self.notes,
         }
@@ -107,7 +132,6 @@ class Version(Struct, frozen=True):
                 else None,
                 "points": None if model.kind == "rules" else rule.points,
                 "columns": spelled(model.graph, rule.features()),
-                "undated": model.undated(rule),
                 "types": model.types(rule),
             }
             for number, rule in enumerate(model.rules, 1)
@@ -123,11 +147,13 @@ class Version(Struct, frozen=True):
         """For notebooks."""
         import pandas as pd
 
-        shown = self.frame().drop(columns=["columns", "undated", "types"]).dropna(axis=1, how="all")
+        shown = self.frame().drop(columns=["columns", "types"]).dropna(axis=1, how="all")
         with pd.option_context("display.max_colwidth", None):
             table = shown.to_html(float_format="{:.3g}".format, justify="left")
         title = f"{self.task.name}, version {self.version}: {self.task.label}"
-        notes = [*(f"Likely leak: {leak}." for leak in self.notes.leaks), ON_TRAINING_ROWS]
+        notes = [f"Likely leak: {leak}." for leak in self.notes.leaks]
+        notes += [f"Left out {found}: {found.evidence}." for found in self.notes.rewritten]
+        notes.append(ON_TRAINING_ROWS)
         said = "".join(f"<p>{escape(note)}</p>" for note in notes)
         # The class keeps a notebook from reading dollar signs as mathematics.
         content = f"<h4>{escape(title)}</h4>{table}{said}"

@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from crossmine.database.compose import Sql, name, sql, statement
+from crossmine.database.compose import Sql, literal, name, sql, statement
 from crossmine.database.session import Record, Session, blaming
 from crossmine.errors import InputError
 from crossmine.schema.graph import WHOLE_NUMBERS, Column, Skip
 
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$")
+SAMPLE_BYTES = 4_000_000  # Some tens of thousands of rows, which take a few milliseconds to read.
 
 
 class Shards(NamedTuple):
@@ -39,6 +40,7 @@ class Entry:
     lockable: bool = False
     row_security: bool = False
     tiny: bool = False  # So small that scanning it is as quick as an index.
+    bytes: int = 0  # On this server's disk.
     shards: Shards | None = None
     columns: dict[str, Column] = field(default_factory=dict)
     required: set[str] = field(default_factory=set)
@@ -62,6 +64,13 @@ class Entry:
         tables = (self.name, name(self.name))
         schemas = ("", f"{self.schema}.", f"{name(self.schema)}.")
         return {schema + table for schema in schemas for table in tables}
+
+    def sample(self, most: int = SAMPLE_BYTES) -> Sql:
+        """A FROM item with about so many bytes of its pages, or with all of it if it has none."""
+        if self.bytes <= most:
+            return self.sql
+        percent = literal(100 * most / self.bytes)
+        return sql("{} TABLESAMPLE SYSTEM ({}) REPEATABLE (0)", self.sql, percent)
 
     def is_unique(self, columns: Iterable[str]) -> bool:
         return any(set(key) <= set(columns) for key in self.unique)
@@ -98,8 +107,9 @@ class Catalog:
         """Read the details of these tables."""
         if not (oids := [entry.oid for entry in entries if not entry.columns]):
             return
-        for oid, *facts in self.session.rows(statement("catalog.tables"), oids):
+        for oid, *facts, size in self.session.rows(statement("catalog.tables"), oids):
             entry = self.entries[oid]
+            entry.bytes = size
             entry.comment, entry.readable, entry.lockable, entry.row_security, entry.tiny = facts
         for oid, *facts in self.session.rows(statement("catalog.columns"), oids):
             _add_column(self.entries[oid], *facts)

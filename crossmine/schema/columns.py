@@ -29,6 +29,14 @@ def skip_keys(tables: Tables) -> None:
 def apply_task(tables: Tables, task: Task) -> None:
     for spelled in task.known_ahead:
         tables.column(spelled, "known_ahead").known_ahead = True
+    for spelled in task.fixed:
+        if tables.is_table(spelled):
+            tables.fixed.add(entry := tables.table(spelled, "fixed"))
+            vouched = list(entry.columns.values())
+        else:
+            vouched = [tables.column(spelled, "fixed")]
+        for facts in vouched:
+            facts.fixed = True
     for column in (task.evaluation.fold_column, task.evaluation.group):
         if column in tables.target.columns:
             tables.target.columns[column].skipped = Skip.HOLDS_OUT

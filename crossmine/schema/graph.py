@@ -10,7 +10,10 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from crossmine.database.compose import Sql, name, trusted
+
 Kind = Literal["number", "category", "time"]
+Subject = tuple[str, str | None]  # A table, and a column or else None for its rows as such.
 
 WHOLE_NUMBERS = ("int2", "int4", "int8")
 NUMBERS = (*WHOLE_NUMBERS, "float4", "float8", "numeric")
@@ -39,6 +42,7 @@ class Skip(Enum):
     READS_FUTURE = "reads_future"
     FREE_TEXT = "free_text"
     UNIQUE = "unique"
+    OUT_OF_REACH = "out_of_reach"
 
     @property
     def reason(self) -> str:
@@ -55,11 +59,30 @@ REASONS = {
     Skip.HOLDS_OUT: "it says which rows are held out",
     Skip.LABEL: "the label, or tied to it",
     Skip.PICKED_BY_LABEL: "a view that picks its rows by the label",
-    Skip.REWRITTEN: "a date that is rewritten, or else `known_ahead`",
-    Skip.READS_FUTURE: "it reads a date that the cut-off cannot hide",
+    Skip.REWRITTEN: "rewritten after the cut-off",
+    Skip.READS_FUTURE: "it reads a value that the cut-off cannot hide",
     Skip.FREE_TEXT: "free text",
     Skip.UNIQUE: "its values hardly repeat, like an identifier's",
+    Skip.OUT_OF_REACH: "the last `train` did not read it",
 }
+
+
+class Rewritten(Struct, frozen=True):
+    """A column that holds today's value, not the one at the cut-off. Or a table's very rows."""
+
+    table: str
+    column: str | None
+    evidence: str  # One sentence.
+    witnessed: bool = False  # Whether it was seen to change between two runs.
+
+    def __str__(self) -> str:
+        return spelling((self.table, self.column))
+
+
+def spelling(subject: Subject) -> str:
+    """As a task would name it."""
+    table, column = subject
+    return f"{table}.{column}" if column else table
 
 
 class Link(Struct, frozen=True, cache_hash=True, order=True):
@@ -92,6 +115,7 @@ class Column(Struct, omit_defaults=True):
     comment: str | None = None
     skipped: Skip | None = None
     known_ahead: bool = False
+    fixed: bool = False  # Whether the task vouches that it never changes.
     expression: str | None = None  # SQL from the task, for a column that the table does not have.
     inputs: tuple[str, ...] = ()  # The columns that a derived one is computed from.
     meaning: Meaning = Meaning()
@@ -102,6 +126,10 @@ class Column(Struct, omit_defaults=True):
     @property
     def kind(self) -> Kind | None:
         return KINDS.get(self.type)
+
+    def sql(self, column: str) -> Sql:
+        """Its value, given its name, in a query of its table alone."""
+        return trusted(self.expression) if self.expression else name(column)
 
 
 class Table(Struct, omit_defaults=True):
@@ -116,6 +144,7 @@ class Table(Struct, omit_defaults=True):
     inferred: bool = False  # Whether the task left the clock to be guessed.
     parents: tuple[Link, ...] = ()  # A row is hidden when its row in one of these is.
     follows_parent: bool = False  # Whether the task named the one parent as the row's time.
+    fixed: bool = False  # Whether the task vouches that its rows never change or vanish.
 
     @property
     def dated(self) -> bool:

@@ -93,19 +93,22 @@ def _subjects(
 def _skip_untimely(graph: Graph) -> None:
     """A derived column is unknown until the dates that it reads have passed.
 
-    That cannot be told of a date that is rewritten, nor when the cut-off is a number.
+    That cannot be told when the cut-off is a number. Nor can it be read at all, if what it is
+    computed from is rewritten.
     """
     for table in graph.tables.values():
         for column in table.columns.values():
-            inputs = (table.columns[read] for read in column.inputs)
-            for date in (facts for facts in inputs if facts.type in TIMES):
-                if date.skipped == Skip.REWRITTEN or graph.cutoff_type not in TIMES:
+            for facts in (table.columns[read] for read in column.inputs):
+                has_no_age = facts.type in TIMES and graph.cutoff_type not in TIMES
+                if has_no_age or (facts.skipped == Skip.REWRITTEN and not column.fixed):
                     column.skipped = Skip.READS_FUTURE
 
 
 def _add_levels(session: Session, tables: Tables, hierarchy: Hierarchy) -> None:
     setting = f"[[knowledge.hierarchies]] {hierarchy.column}"
     column = tables.column(hierarchy.column, setting)
+    if column.skipped in (Skip.REWRITTEN, Skip.READS_FUTURE):  # That is no fault of the task's.
+        return
     if column.skipped or not (column.kind == "category" or column.type in NUMBERS):
         why = column.skipped.reason if column.skipped else f"of type {column.type}"
         raise InputError(f"{setting}: rules do not test this column's values, as it is {why}.")

@@ -6,25 +6,30 @@ from crossmine.database.compose import sql, trusted
 from crossmine.database.session import Session
 from crossmine.schema.catalog import Entry, ForeignKey
 from crossmine.schema.graph import TIMES, Graph, Skip
-from crossmine.schema.lineage import Lineage, Read
+from crossmine.schema.lineage.definitions import Lineage
+from crossmine.schema.lineage.reads import Read, Reads, Role, united
 from crossmine.schema.tables import Tables
+
+Columns = set[tuple[int, str]]  # Each by its table's OID.
 
 
 class LabelGuard:
     def __init__(self, session: Session, target: Entry, label: str) -> None:
         self.session, self.target = session, target
         self.lineage = Lineage(session)
-        self._derived: dict[tuple[Entry, str], set[Read]] = {}
+        self._derived: dict[tuple[Entry, str], Reads] = {}
         named = label in target.columns
-        self.reads = self._reads(target, label) if named else self._trace(target, label)[0]
-        self.values = {(read.table, read.column) for read in self.reads if read.as_value}
+        reads = self._reads(target, label) if named else self._trace(target, label)[0]
+        key = _in_role(united(self._reads(target, column) for column in target.key), Role.VALUE)
+        self.values = _in_role(reads, Role.VALUE)
+        self.mentioned = _in_role(reads, Role.MENTION) - key
         # Every subquery of a view is matched on the target's key. That ties none to the label.
-        own = {
-            (r.table, r.column) for c in target.key for r in self._reads(target, c) if r.as_value
-        }
-        self.columns = {(read.table, read.column) for read in self.reads} - own | self.values
+        self.columns = _telling(reads) - key | self.values
+        # A label that is taken from another table is a function of what joins that table.
+        is_looked_up = {table for table, _ in self.values} - {table for table, _ in key}
+        self.joined_by = _in_role(reads, Role.JOIN) - key if is_looked_up else set()
 
-    def derive(self, entry: Entry, column: str, expression: str) -> tuple[set[Read], bool]:
+    def derive(self, entry: Entry, column: str, expression: str) -> tuple[Reads, bool]:
         """What a column that the task adds reads, and whether it has a subquery."""
         traced = self._trace(entry, expression)
         self._derived[entry, column] = traced[0]
@@ -34,7 +39,8 @@ class LabelGuard:
         """Skip the columns, views and keys that would give the label away."""
         for entry in tables.entries:
             for name, column in entry.columns.items():
-                if _touches(self._reads(entry, name), self.columns):
+                reads = self._reads(entry, name)
+                if _telling(reads) & self.columns or _in_role(reads, Role.VALUE) & self.joined_by:
                     column.skipped = Skip.LABEL
             if self._picks_rows(entry, tables):
                 tables.skip(entry, Skip.PICKED_BY_LABEL)
@@ -51,7 +57,8 @@ class LabelGuard:
         neutral = {(k.child.root, column) for k in keys for column in k.columns}
         neutral |= {(k.parent.root, column) for k in keys for column in k.key}
         neutral |= {(e.root, n) for e in known for n, c in e.columns.items() if c.type in TIMES}
-        return _touches(self.lineage.conditions(entry.oid), self.values | self.columns - neutral)
+        picking = _telling(self.lineage.relation(entry.oid).rows)
+        return bool(picking & (self.values | self.columns - neutral))
 
     def _reveals(self, key: ForeignKey, cut_by_time: bool) -> bool:
         """Whether following a foreign key would give the label away.
@@ -59,25 +66,33 @@ class LabelGuard:
         It does if the label is made of the key's value. It also does if the label looks rows up
         by it ("has a row in `defaults`"), unless the cut-off hides the rows that the label sees.
         """
-        is_target = key.child is self.target
-        hidden = self.values if is_target or cut_by_time else self.columns
-        return any(_touches(self._reads(key.child, column), hidden) for column in key.columns)
+        hidden = self.values if cut_by_time else self.columns
+        if key.child is self.target:
+            hidden = self.values | self.mentioned
+        return any(_telling(self._reads(key.child, column)) & hidden for column in key.columns)
 
-    def _trace(self, entry: Entry, expression: str) -> tuple[set[Read], bool]:
+    def _trace(self, entry: Entry, expression: str) -> tuple[Reads, bool]:
+        """As a view, the expression comes back from the server with its names spelled out."""
         with self.session.transaction(rollback=True):
             create = "CREATE TEMP VIEW crossmine_traced AS SELECT {} AS value FROM {}"
             self.session.run(sql(create, trusted(expression), entry.sql))
             oid = self.session.value(sql("SELECT 'pg_temp.crossmine_traced'::regclass::oid"))
-            return self.lineage.reads(oid, "value"), self.lineage.has_subquery(oid)
+            reads = self.lineage.reads(oid, "value") - {Read(oid, "value")}
+            return reads, self.lineage.has_subquery(oid)
 
-    def _reads(self, entry: Entry, column: str) -> set[Read]:
+    def _reads(self, entry: Entry, column: str) -> Reads:
         if (entry, column) in self._derived:
             return self._derived[entry, column]
         computed = entry.kind in "vm" or column in entry.generated
         if computed and not entry.columns[column].expression:
             return self.lineage.reads(entry.oid, column)
-        return {Read(entry.root, column, as_value=True)}
+        return Reads([Read(entry.root, column)])
 
 
-def _touches(reads: set[Read], columns: set[tuple[int, str]]) -> bool:
-    return any((read.table, read.column) in columns for read in reads)
+def _in_role(reads: Reads, *roles: Role) -> Columns:
+    return {(read.table, read.column) for read in reads if read.role in roles}
+
+
+def _telling(reads: Reads) -> Columns:
+    """Those that a result tells of. All columns of a view share its joins, which tie none."""
+    return _in_role(reads, Role.VALUE, Role.CHOICE, Role.MENTION)

@@ -11,6 +11,8 @@ from crossmine.database.workers import Workers
 from crossmine.errors import CrossMineError, DatabaseError
 from crossmine.schema.sources import Sources
 
+# Keys and labels are turned into text, which must not depend on who is training.
+AS_TEXT = {"DateStyle": "ISO, YMD", "IntervalStyle": "postgres", "extra_float_digits": "1"}
 SETTINGS = {
     "jit": "off",  # It takes longer to compile these statements than to run them.
     "work_mem": "32MB",  # The default of 4 MB would spill most joins of a sample to disk.
@@ -18,10 +20,7 @@ SETTINGS = {
     "plan_cache_mode": "force_generic_plan",  # The statements of gain are planned once.
     "max_parallel_workers_per_gather": "0",  # Starting them costs more than they save.
     "idle_in_transaction_session_timeout": "0",  # The server waits while Python works.
-    # Keys and labels are turned into text, which must not depend on who is training.
-    "DateStyle": "ISO, YMD",
-    "IntervalStyle": "postgres",
-    "extra_float_digits": "1",
+    **AS_TEXT,
 }
 # Rows from workers have no statistics, and a wrong guess of one would make a join quadratic.
 CITUS_SETTINGS = {"enable_nestloop": "off", "citus.local_table_join_policy": "prefer-local"}

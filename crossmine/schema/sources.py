@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from crossmine.database.session import Session
@@ -9,8 +10,9 @@ from crossmine.errors import InputError
 from crossmine.schema import columns, joins, knowledge, times
 from crossmine.schema.catalog import Catalog, Entry
 from crossmine.schema.expressions import check_condition, type_of
-from crossmine.schema.graph import NUMBERS, TIMES, Column, Graph, Skip, Table
+from crossmine.schema.graph import NUMBERS, TIMES, Column, Graph, Rewritten, Skip, Table
 from crossmine.schema.label import LabelGuard
+from crossmine.schema.reach import Reach
 from crossmine.schema.tables import Tables
 from crossmine.task import Task
 
@@ -28,33 +30,42 @@ class Sources:
     entries: dict[str, Entry]  # The catalog's facts, by the graph's table names.
     reached: list[str]  # The tables that the links lead to, nearest first.
     skipped: dict[str, str]  # Tables and joins, with the reason.
+    rewritten: list[Rewritten]  # Left out, with the evidence.
+    reach: Reach
 
     @property
     def target(self) -> Entry:
         return self.entries[self.graph.target]
 
 
-def resolve(session: Session, task: Task) -> Sources:
-    tables = _find_tables(session, task)
+def resolve(
+    session: Session, task: Task, within: Graph | None = None, rewritten: Sequence[Rewritten] = ()
+) -> Sources:
+    """It reads nothing that the graph `within` lacks, and nothing known to be `rewritten`."""
+    reach = Reach(within)
+    tables = _find_tables(session, task, reach)
     label_type = type_of(session, tables.target, task.label, "label")
     guard = LabelGuard(session, tables.target, task.label)
     knowledge.derive(session, tables, task, guard)
     columns.skip_keys(tables)
     columns.apply_task(tables, task)
     graph = _graph(session, tables, task, label_type)
-    times.set_times(session, tables, task, graph)
+    for found in rewritten if task.as_of else ():
+        tables.leave_out(found)
+    reach.confine_tables(tables)
+    times.set_times(session, tables, task, graph, rewritten)
     guard.hide(tables, graph)
+    reach.confine_joins(tables)
     knowledge.annotate(session, tables, task, graph)
     # Until now the links led to skipped tables too, since those can hide the rows of others.
     graph.links = tables.links(tables.reached())
-    entries = {name: entry for entry, name in tables.names.items()}
     reached = [tables.names[entry] for entry in tables.reached()]
-    return Sources(graph, entries, reached, tables.skipped)
+    return Sources(graph, tables.named, reached, tables.skipped, tables.rewritten, reach)
 
 
-def _find_tables(session: Session, task: Task) -> Tables:
+def _find_tables(session: Session, task: Task, reach: Reach) -> Tables:
     catalog = Catalog(session, task.table)
-    tables = Tables(catalog, joins.foreign_keys(catalog, task))
+    tables = Tables(catalog, reach.known(joins.foreign_keys(catalog, task)))
     target = tables.target
     for spelled in filter(tables.is_table, task.ignore):
         if (entry := tables.table(spelled, "ignore")) is target:
@@ -90,7 +101,9 @@ def _check_target(target: Entry) -> None:
 
 def _graph(session: Session, tables: Tables, task: Task, label_type: str) -> Graph:
     nodes = {
-        name: Table(entry.schema, entry.name, entry.columns, entry.comment)
+        name: Table(
+            entry.schema, entry.name, entry.columns, entry.comment, fixed=entry in tables.fixed
+        )
         for entry, name in tables.names.items()
     }
     for spelled, condition in task.filters.items():

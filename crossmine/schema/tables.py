@@ -7,7 +7,7 @@ from collections import Counter
 from crossmine.database.compose import Sql, name
 from crossmine.errors import InputError
 from crossmine.schema.catalog import Catalog, Entry, ForeignKey, one_of
-from crossmine.schema.graph import Column, Link, Skip
+from crossmine.schema.graph import Column, Link, Rewritten, Skip
 
 
 class Tables:
@@ -19,8 +19,11 @@ class Tables:
         self.entries = connected(self.target, keys)
         namesakes = Counter(entry.name for entry in self.entries)
         self.names = {e: e.name if namesakes[e.name] == 1 else e.qualified for e in self.entries}
+        self.named = {name: entry for entry, name in self.names.items()}
         self.keys = [key for key in keys if key.child in self.names]
+        self.fixed: set[Entry] = set()  # Those whose rows the task vouches for.
         self.skipped: dict[str, str] = {}
+        self.rewritten: list[Rewritten] = []
         self._left_out: set[Entry] = set()
 
     def reached(self) -> list[Entry]:
@@ -43,12 +46,26 @@ class Tables:
 
     def skip(self, entry: Entry, cause: Skip) -> None:
         self._left_out.add(entry)
-        self.skipped[self.names[entry]] = cause.reason
+        self.skipped.setdefault(self.names[entry], cause.reason)
+
+    def leave_out(self, found: Rewritten) -> None:
+        """Unless the task vouches for it. What is out already needs no word."""
+        if not (entry := self.named.get(found.table)):
+            return
+        column = entry.columns.get(found.column or "")
+        if column and not column.fixed and not column.skipped:
+            column.skipped = Skip.REWRITTEN
+            self.rewritten.append(found)
+        elif found.column is None and entry not in self.fixed | self._left_out:
+            self.skip(entry, Skip.REWRITTEN)
+            self.rewritten.append(found)
 
     def skip_key(self, key: ForeignKey, reason: str) -> None:
         self.keys.remove(key)
-        columns = ", ".join(key.columns)
-        self.skipped[f"{self.names[key.child]}({columns}) -> {self.names[key.parent]}"] = reason
+        self.skipped[self.spelled(key)] = reason
+
+    def spelled(self, key: ForeignKey) -> str:
+        return f"{self.names[key.child]}({', '.join(key.columns)}) -> {self.names[key.parent]}"
 
     def is_table(self, spelled: str) -> bool:
         return any(spelled in entry.spellings for entry in self.entries)

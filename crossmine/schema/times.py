@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from crossmine.database.compose import name as quoted
-from crossmine.database.compose import sql
 from crossmine.database.session import Session
 from crossmine.errors import InputError
-from crossmine.schema.catalog import Entry, suggestion
-from crossmine.schema.graph import NUMBERS, TIMES, Graph, Link, Skip, Table
-from crossmine.schema.guess import SAMPLE
+from crossmine.schema.catalog import suggestion
+from crossmine.schema.dates import Dates
+from crossmine.schema.graph import NUMBERS, TIMES, Graph, Link, Rewritten, Skip, Table
 from crossmine.schema.tables import Tables
 from crossmine.task import Task, TimeRule
 
 Setting = str | bool | TimeRule  # An entry of [times].
 LISTED = 6  # Columns in a message: about one line of them.
-OVERWRITTEN = re.compile(r"updat|modif|chang|edited|(^|_)(last|latest)", re.IGNORECASE)
+NO_OTHER_DATE = "it has no date but the last-touched {} to say which of its rows came later"
 
 
 def toml(text: str) -> str:
@@ -29,16 +26,47 @@ def toml(text: str) -> str:
 
 
 def time_columns(table: Table) -> list[str]:
-    return [n for n, c in table.columns.items() if c.type in TIMES and not c.known_ahead]
+    dates = ((name, column) for name, column in table.columns.items() if column.type in TIMES)
+    return [n for n, c in dates if not c.known_ahead and c.skipped != Skip.OUT_OF_REACH]
 
 
-def set_times(session: Session, tables: Tables, task: Task, graph: Graph) -> None:
+def set_times(
+    session: Session, tables: Tables, task: Task, graph: Graph, rewritten: Sequence[Rewritten]
+) -> None:
     reached = {tables.names[entry]: entry for entry in tables.reached()}
     if task.as_of is None:
         _require_no_times(graph, set(reached))
     elif task.as_of:
-        _set_clocks(graph, set(reached), _settings(tables, task))
-        _skip_overwritten(session, graph, reached)
+        settings, dates = _settings(tables, task), Dates(session, graph, reached)
+        touched = dates.last_touched(rewritten)
+        _refuse_as_clocks(touched, settings)
+        no_clocks = dates.no_clocks(touched, set(reached) - set(settings))
+        _set_clocks(graph, set(reached), settings, no_clocks)
+        for found in touched:
+            if found.column != graph.tables[found.table].until:
+                tables.leave_out(found)
+            if found.table not in settings and _has_rows_of_any_time(dates, found.table):
+                tables.leave_out(Rewritten(found.table, None, NO_OTHER_DATE.format(found.column)))
+        for found in dates.moving():
+            tables.leave_out(found)
+
+
+def _refuse_as_clocks(touched: list[Rewritten], settings: dict[str, Setting]) -> None:
+    for found in touched:
+        setting = settings.get(found.table)
+        if found.column == (setting.start if isinstance(setting, TimeRule) else setting):
+            raise InputError(
+                f"[times]: {found} says when a row was last touched, not when it became known:"
+                f" {found.evidence}. Name another column, or take the entry out. If it really"
+                f" never changes, add:\n    fixed = [{toml(str(found))}]"
+            )
+
+
+def _has_rows_of_any_time(dates: Dates, name: str) -> bool:
+    """Whether a target reaches many of the table's rows, and nothing hides the later ones."""
+    table, arrival = dates.graph.tables[name], dates.arrivals.get(name)
+    is_cut = table.clock or any(dates.arrivals.get(up.table, up).many for up in table.parents)
+    return bool(arrival and arrival.many and not is_cut)
 
 
 def _settings(tables: Tables, task: Task) -> dict[str, Setting]:
@@ -66,9 +94,11 @@ def _require_no_times(graph: Graph, reached: set[str]) -> None:
         )
 
 
-def _set_clocks(graph: Graph, reached: set[str], entries: dict[str, Setting]) -> None:
+def _set_clocks(
+    graph: Graph, reached: set[str], entries: dict[str, Setting], no_clocks: set[tuple[str, str]]
+) -> None:
     """Give the reached tables their clocks, and the parents that can hide their rows."""
-    undecided: list[str] = []
+    undecided: dict[str, list[str]] = {}
     done: set[str] = set()
 
     def settle(name: str) -> bool:
@@ -77,7 +107,7 @@ def _set_clocks(graph: Graph, reached: set[str], entries: dict[str, Setting]) ->
         if name not in done:
             done.add(name)
             entry = entries.get(name, graph.as_of if name == graph.target else None)
-            found = time_columns(table)
+            found = [column for column in time_columns(table) if (name, column) not in no_clocks]
             if isinstance(entry, TimeRule) and entry.parent:
                 table.parents, table.follows_parent = (_parent(graph, name, entry.parent),), True
                 if not settle(entry.parent) or table.parents[0].table == name:
@@ -89,7 +119,7 @@ def _set_clocks(graph: Graph, reached: set[str], entries: dict[str, Setting]) ->
             elif entry is None and len(found) == 1 and graph.cutoff_type in TIMES:
                 table.clock, table.inferred = found[0], True
             elif entry is None and found:
-                undecided.append(name)
+                undecided[name] = found
             if not table.follows_parent:
                 table.parents = tuple(up for up in _owners(graph, name) if settle(up.table))
             _check_types(graph, name)
@@ -99,32 +129,6 @@ def _set_clocks(graph: Graph, reached: set[str], entries: dict[str, Setting]) ->
         settle(name)
     if undecided:
         raise InputError(_ask(graph, undecided))
-
-
-def _skip_overwritten(session: Session, graph: Graph, entries: dict[str, Entry]) -> None:
-    """Set aside dates that are rewritten as time goes by, such as `updated_at` or `last_login`.
-
-    Such a date is unknown exactly when the row will change again, which tells the future. One that
-    can never be NULL, yet follows its row's own time, must have been rewritten too.
-    """
-    for name, entry in entries.items():
-        table = graph.tables[name]
-        for column in time_columns(table):
-            if column in (table.clock, table.until) or table.columns[column].skipped:
-                continue
-            if OVERWRITTEN.search(column) or _follows_clock(session, table, entry, column):
-                table.columns[column].skipped = Skip.REWRITTEN
-
-
-def _follows_clock(session: Session, table: Table, entry: Entry, column: str) -> bool:
-    if column not in entry.required or not table.clock or table.columns[table.clock].expression:
-        return False
-    if table.columns[table.clock].type not in TIMES:
-        return False
-    later = (
-        "SELECT FROM (SELECT {0}, {1} FROM {2} LIMIT {3}) head WHERE {0}::date > {1}::date LIMIT 1"
-    )
-    return bool(session.rows(sql(later, quoted(column), quoted(table.clock), entry.sql, SAMPLE)))
 
 
 def _owners(graph: Graph, name: str) -> Iterator[Link]:
@@ -169,11 +173,10 @@ def _check_types(graph: Graph, name: str) -> None:
             )
 
 
-def _ask(graph: Graph, tables: list[str]) -> str:
+def _ask(graph: Graph, tables: dict[str, list[str]]) -> str:
     comparable = graph.cutoff_type in TIMES
     lines = []
-    for name in tables:
-        found = time_columns(graph.tables[name])
+    for name, found in tables.items():
         choice = toml(found[0]) if comparable else "false"
         lines.append(f"    {toml(name)} = {choice}  # it has {', '.join(found)}")
     cause = "several time columns" if comparable else "dates, but `as_of` is a number"

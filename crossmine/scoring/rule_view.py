@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from crossmine.database.compose import Sql, commas, join, literal, sql
-from crossmine.paths import values
+from crossmine.paths.comparison import compare
 from crossmine.rules.model import Model
 from crossmine.rules.rule import Predicate, Rule, Term
 from crossmine.scoring.feature_query import FeatureQuery
@@ -45,7 +45,7 @@ class RuleView:
 
     def _predicate(self, predicate: Predicate) -> Sql:
         value = self.features.values[predicate.feature]
-        test = values.compare(value, predicate.op, predicate.value)
+        test = compare(value, predicate.op, predicate.value)
         return sql("({}) IS NOT TRUE", test) if predicate.negated else test
 
     def _points(self, rule: Rule) -> Sql:

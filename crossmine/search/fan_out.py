@@ -15,9 +15,10 @@ from msgspec.structs import replace
 from crossmine.database import arrays
 from crossmine.database.compose import commas, sql
 from crossmine.database.workers import HEAD
-from crossmine.paths import values, windows
+from crossmine.paths import windows
 from crossmine.paths.path import Hop, Lookups, Path, is_owned
 from crossmine.paths.query import Query
+from crossmine.schema import values
 from crossmine.schema.graph import Link
 from crossmine.search.propagation import Propagator
 

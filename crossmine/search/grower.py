@@ -61,6 +61,7 @@ class Grower:
         self.space, self.summaries, self.guide = space, space.summaries, guide
         self.max_predicates = max_predicates
         self.open: dict[int, None] = {}  # The summaries that this fit may use.
+        self.sifted = 0  # Patterns that were tried on its labels, to find those that it may use.
         self._extensions_left = float(max_active)
         self._families: dict[tuple[Path, Field], list[int]] = {}
         self._extended: set[Start] = set()
@@ -99,6 +100,11 @@ class Grower:
                 return
             yield best
             chosen.append(best)
+
+    @property
+    def tried(self) -> int:
+        """How many features have had the chance to fit its labels by luck."""
+        return len(self.open) + self.sifted
 
     def conditions(self, choice: Choice) -> int:
         return self.summaries[choice.summaries[0]].conditions

@@ -13,7 +13,7 @@ import numpy as np
 from crossmine.database import arrays
 from crossmine.database.arrays import Floats, Ints
 from crossmine.database.compose import Sql, array, commas, literal, sql, statement
-from crossmine.paths import values
+from crossmine.paths.comparison import compare
 from crossmine.paths.path import Field, Test, Values
 from crossmine.search.propagation import Propagator, Relation
 from crossmine.search.summary import Summary, counting
@@ -86,7 +86,7 @@ def _cell(relation: Relation, field: Field, kind: int, covered: Values) -> Sql:
     column = relation.columns[field]
     wanted = sql("{} IS NOT NULL", column)
     if covered:
-        wanted = sql("NOT {}", values.compare(column, "in", covered))
+        wanted = sql("NOT {}", compare(column, "in", covered))
     elif not relation.path and not relation.profiles[field].numeric:
         wanted = sql("true")  # The target's missing category has no other summary.
     return sql('({}, {}::text COLLATE "C", {})', kind, column, wanted)

@@ -16,8 +16,8 @@ from crossmine.patterns.sources import locate
 from crossmine.patterns.walks import Start
 from crossmine.schema.sources import Sources
 from crossmine.search import listing
+from crossmine.search.grower import Grower
 from crossmine.search.propagation import SEARCHED
-from crossmine.search.space import Space
 from crossmine.search.summary import Summary
 from crossmine.targets.rows import TargetRows
 from crossmine.targets.sampler import SAMPLE
@@ -42,8 +42,9 @@ class Miner:
         source = locate(sources, mining)
         self.query = PatternQuery(mining.query, source, list(self.sets), _refuse_stored)
 
-    def mine(self, space: Space, train: Mask) -> tuple[list[int], str]:
-        """The solutions' summaries, and a remark on how many there were."""
+    def mine(self, grower: Grower, train: Mask) -> str:
+        """Offers the solutions to a fit. Returns a remark on how many there were."""
+        space = grower.space
         workers, graph, source = space.propagator.workers, self.graph, self.query.source
         ids = literal(array(np.flatnonzero(train).tolist()))
         sample = sql("(SELECT * FROM {} WHERE id = ANY ({}::int[]))", SAMPLE, ids)
@@ -54,7 +55,7 @@ class Miner:
             remark += f", and the shortest {MAX_PATTERNS:,} were tried"
         patterns = sorted(found.solutions, key=lambda p: (len(p), repr(p)))[:MAX_PATTERNS]
         if not patterns:
-            return [], remark
+            return remark
         # Matching needs no labels, so it is done for the held-out rows too.
         matches = walks.matches(source, patterns, lambda: Start.sample(graph, SEARCHED))
         rows = sql("SELECT target, 0, pattern FROM ({}) found", matches)
@@ -62,7 +63,9 @@ class Miner:
             Summary(Contains(source, patterns[number - 1]), (), 1, space.size, ones, targets)
             for (_, number), targets, ones in listing.tally(space.propagator, rows)
         )
-        return space.add(summaries), remark
+        grower.offer(space.add(summaries))
+        grower.sifted += found.candidates
+        return remark
 
 
 def _refuse_stored(name: str) -> NoReturn:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from crossmine.database.compose import Sql, commas, name, sql
 from crossmine.database.session import Session
-from crossmine.paths import values
 from crossmine.paths.path import Values
 from crossmine.paths.query import Row
+from crossmine.schema import values
 from crossmine.schema.graph import Skip, Table
 
 ROWS = 1_000  # To glance at. A value that one row in a hundred has is then all but sure to be seen.

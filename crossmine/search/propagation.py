@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from crossmine.database.compose import Sql, all_of, commas, name, sql
 from crossmine.database.workers import HEAD, Workers
-from crossmine.paths import values
 from crossmine.paths.citus import Cluster
+from crossmine.paths.comparison import compare
 from crossmine.paths.path import Field, Path, Test, clock_of, column_at, table_at, untested
 from crossmine.paths.query import Query, Row, Scope
 from crossmine.schema.sources import Sources
@@ -56,7 +56,7 @@ class Relation:
         return sql("({} - target_{})", self.columns[of.plain], self.carried.index(of.minus))
 
     def passes(self, test: Test) -> Sql:
-        return values.compare(self.value(test.field), test.op, test.value)
+        return compare(self.value(test.field), test.op, test.value)
 
 
 class Propagator:

@@ -11,7 +11,7 @@ from crossmine.database import arrays
 from crossmine.database.compose import Sql, commas, sql, statement
 from crossmine.features.feature import Feature
 from crossmine.features.rows import Rows
-from crossmine.paths import values
+from crossmine.paths.comparison import compare
 from crossmine.paths.path import Test
 from crossmine.search.propagation import Propagator, Relation
 from crossmine.search.summary import Summary
@@ -60,7 +60,7 @@ def _scale(relation: Relation, feature: Feature) -> float:
 def _query(relation: Relation, part: Part, features: list[Feature]) -> Sql:
     source = sql("{} r", relation.table)
     if part.window:
-        source = sql("{} WHERE {}", source, values.compare(sql("age"), "<=", part.window.value))
+        source = sql("{} WHERE {}", source, compare(sql("age"), "<=", part.window.value))
     elif part.latest_only:
         source = statement("summaries.latest_rows", relation=relation.table)
     columns, packed = [], []

@@ -7,7 +7,7 @@ from crossmine.database.session import Session, blaming
 from crossmine.errors import CrossMineError, InputError
 from crossmine.rules.version import Version
 from crossmine.schema.catalog import Catalog, Entry
-from crossmine.schema.graph import TEXTS, WHOLE_NUMBERS, Column
+from crossmine.schema.graph import TEXTS, WHOLE_NUMBERS, Column, Graph
 
 
 def bind(session: Session, version: Version) -> dict[str, Entry]:
@@ -42,6 +42,25 @@ def bind(session: Session, version: Version) -> dict[str, Entry]:
             with blaming(f"{subject} {entry.qualified} by {expression!r}"):
                 session.rows(sql("SELECT {} FROM {} LIMIT 0", trusted(expression), entry.sql))
     return entries
+
+
+def dated_tables(session: Session, graph: Graph) -> dict[str, Entry]:
+    """The target, and those of the dated tables in its reach whose clocks can still be read."""
+    target = graph.tables[graph.target]
+    catalog = Catalog(session, name(target.schema, target.name))
+    places = {(entry.schema, entry.name): entry for entry in catalog.entries.values()}
+    found = {
+        table: places[facts.schema, facts.name]
+        for table, facts in graph.tables.items()
+        if facts.clock and graph.links[table] and (facts.schema, facts.name) in places
+    }
+    catalog.describe(found.values())
+    readable = {
+        table: entry
+        for table, entry in found.items()
+        if entry.readable and graph.tables[table].clock in set(entry.columns) - entry.unreadable
+    }
+    return readable | {graph.target: catalog.target}
 
 
 def _family(column: Column) -> str:

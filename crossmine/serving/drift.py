@@ -14,12 +14,16 @@ from crossmine.database.compose import (
     literal,
     sql,
     statement,
-    trusted,
 )
 from crossmine.rules.version import Version
+from crossmine.schema.snapshot import AS_TEXT
+from crossmine.serving import track_record
+from crossmine.serving.bind import dated_tables
 from crossmine.serving.objects import Names
 from crossmine.serving.registry import Registry
-from crossmine.targets.rows import TargetRows
+from crossmine.serving.track_record import Record
+from crossmine.targets.labels import Labels
+from crossmine.targets.present import present
 
 EMPTY_SHARE = 1e-4  # Added to each bin, since an empty one would make the index infinite.
 
@@ -40,14 +44,16 @@ class Drift(Struct, frozen=True):
     version: int
     stability_index: float  # Of the scores. Above 0.25 is commonly taken for a large shift.
     figures: list[Figure]
+    track_record: Record | None  # Once enough of the served scores have settled labels.
 
 
-def query(version: Version, places: Names) -> Sql:
-    model, graph = version.model, version.model.graph
-    targets = TargetRows(graph)
-    label = targets.label(regression=not model.classes)
-    if version.task.where:  # It may guard the label's SQL, as against a division by zero.
-        label = sql("CASE WHEN {} THEN {} END", trusted(version.task.where), label)
+def query(version: Version, places: Names, present: float | None) -> Sql:
+    """Labels that were not settled at the `present` count as unknown."""
+    model, labels = version.model, Labels(version.model.graph, version.task, present)
+    targets, label = (
+        labels.targets,
+        sql("CASE WHEN {} THEN {} END", labels.is_settled(), labels.value()),
+    )
     classes = sql("ARRAY[{}]::text[]", commas(literal(rule.label) for rule in model.rules))
     outcome = sql("(t.label = ({})[r.rule])::int::float8", classes)
     return statement(
@@ -67,15 +73,20 @@ def query(version: Version, places: Names) -> Sql:
 
 def read(registry: Registry, model: str) -> Drift:
     version, session = registry.served(model), registry.session
-    view = Names(session.schema, model).stable("drift").sql
+    graph, task = version.model.graph, version.task
     with session.transaction():
-        session.configure(jit="off")
-        rows = session.rows(sql("SELECT * FROM {} ORDER BY rule, measure, low NULLS FIRST", view))
+        session.configure(jit="off", TimeZone=task.time_zone, **AS_TEXT)
+        now = present(session, graph, dated_tables(session, graph)) if task.horizon else None
+        fresh = query(version, Names(session.schema, model), now)
+        rows = session.rows(
+            sql("SELECT * FROM ({}) d ORDER BY rule, measure, low NULLS FIRST", fresh)
+        )
+        record = track_record.grade(registry, version, now)
     figures = [Figure(*row) for row in rows]
     bins = (figure for figure in figures if figure.measure == "score")
     shares = [(bin.at_training + EMPTY_SHARE, (bin.now or 0) + EMPTY_SHARE) for bin in bins]
     index = sum((now - then) * math.log(now / then) for then, now in shares)
-    return Drift(model, version.version, index, figures)
+    return Drift(model, version.version, index, figures, record)
 
 
 def _array(numbers: Iterable[float]) -> Sql:

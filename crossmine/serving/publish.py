@@ -19,7 +19,8 @@ from crossmine.schema.catalog import Entry
 from crossmine.scoring.indexes import Indexes
 from crossmine.serving import script, stored
 from crossmine.serving.guards import check_rights
-from crossmine.serving.objects import Objects
+from crossmine.serving.keepsakes import Keepsakes
+from crossmine.serving.objects import Names, Objects
 from crossmine.serving.registry import Registry
 
 LOCK_TIMEOUT = "100ms"  # The longest that a reader can queue behind one attempt.
@@ -52,12 +53,19 @@ def patiently(session: Session, work: Callable[[], Result], patience: float = PA
         pause = min(2 * pause, 2)
 
 
-def store(registry: Registry, version: Version, entries: dict[str, Entry] | None) -> Version:
+def store(
+    registry: Registry,
+    version: Version,
+    entries: dict[str, Entry] | None,
+    keepsakes: Keepsakes | None = None,
+) -> Version:
     """Add a version to the registry. Given its source tables, serve it too."""
 
     def work() -> Version:
         registry.lock(version.task.name)
         added = registry.add(version)
+        if keepsakes:
+            keepsakes.keep(registry, added)
         return added if entries is None else swap(registry, added, entries)
 
     return settle(registry, patiently(registry.session, work))
@@ -91,6 +99,13 @@ def swap(registry: Registry, version: Version, entries: dict[str, Entry]) -> Ver
             session.run(script.grants(places, task.serving.readers))
     session.run(registry.statement("serve"), task.name, version.version)
     return replace(version, view=registry.view_name(task.name))
+
+
+def renew_drift(registry: Registry, version: Version, present: float) -> None:
+    """Let the drift view count the labels settled by now. Call it with the model locked."""
+    registry.session.configure(TimeZone=version.task.time_zone)
+    names = Names(registry.session.schema, version.task.name)
+    registry.session.run(script.drift_view(version, names, present).statements)
 
 
 def settle(registry: Registry, version: Version) -> Version:

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from crossmine.database.compose import Sql, name, sql, statement
 from crossmine.database.session import Session
-from crossmine.errors import InputError
+from crossmine.errors import DatabaseError, InputError
 from crossmine.rules.version import Version
 from crossmine.schema.catalog import suggestion
+from crossmine.schema.graph import Rewritten
+from crossmine.task import Task
 
-REVISION = "0002"  # The newest migration. Knowing it saves importing Alembic on every run.
+REVISION = "0003"  # The newest migration. Knowing it saves importing Alembic on every run.
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -100,6 +102,19 @@ class Registry:
 
     def statement(self, title: str) -> Sql:
         return statement(f"registry.{title}", schema=self.schema)
+
+
+def seen_to_change(session: Session, task: Task) -> list[Rewritten]:
+    """The columns that the job has seen change. No single look at the data may show that again."""
+    if not task.as_of:
+        return []
+    try:
+        registry = Registry(session)
+        stored = registry.exists and session.value(registry.statement("rewritten"), task.name)
+    except DatabaseError:  # One may evaluate a task with no right to read the registry.
+        return []
+    found = msgspec.json.decode(stored or "[]", type=list[Rewritten])
+    return [column for column in found if column.witnessed]
 
 
 def as_json(value: object) -> str:

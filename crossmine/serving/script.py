@@ -59,13 +59,15 @@ def views(version: Version, names: Names, indexes: Indexes) -> list[View]:
             "each condition of each rule that holds for each target, with its value",
             as_reader=True,  # Whatever the task says: it shows the sources' own values.
         ),
-        View(
-            names.stable("drift"),
-            drift.query(version, names),
-            "the rules and scores, at training and now",
-            as_reader,
-        ),
+        drift_view(version, names, version.history.present),
     ]
+
+
+def drift_view(version: Version, names: Names, present: float | None) -> View:
+    query, as_reader = drift.query(version, names, present), version.task.serving.rights != "owner"
+    return View(
+        names.stable("drift"), query, "the rules and scores, at training and now", as_reader
+    )
 
 
 def grants(places: list[Place], roles: list[str]) -> Sql:

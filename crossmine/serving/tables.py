@@ -46,7 +46,7 @@ def declare(schema: str) -> sa.MetaData:
         sa.Column("coverage", sa.Double, nullable=False),
         sa.Column("precision", sa.Double, nullable=False),
         sa.Column("points", sa.Double),
-        sa.Column("undated", ARRAY(sa.Text), nullable=False, comment="Tables read as of today"),
+        sa.Column("undated", ARRAY(sa.Text), comment="Only from release 0.1"),
         sa.Column("types", ARRAY(sa.Text), nullable=False, comment="Of the columns that it uses"),
         sa.ForeignKeyConstraint(
             ["model", "version"], ["version.model", "version.version"], ondelete="CASCADE"
@@ -93,5 +93,31 @@ def declare(schema: str) -> sa.MetaData:
         sa.Column("most_general", sa.Boolean, nullable=False),
         sa.Column("most_specific", sa.Boolean, nullable=False),
         comment="A row for each solution of each pattern query",
+    )
+    sa.Table(
+        "served",
+        metadata,
+        sa.Column("model", sa.Text, primary_key=True),
+        sa.Column("since", moment, primary_key=True, comment="When its track record began"),
+        sa.Column("key_hash", sa.BigInteger, primary_key=True),
+        sa.Column("cutoff", sa.Double, primary_key=True),
+        sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("served_at", moment, nullable=False, server_default=sa.func.now()),
+        sa.Column("scores", JSONB, nullable=False, comment="By class"),
+        sa.Column("points", ARRAY(sa.REAL), nullable=False, comment="Of each feature or rule"),
+        sa.ForeignKeyConstraint(["model"], ["model.name"], ondelete="CASCADE"),
+        comment="A sample of the scores that were served before their labels were settled",
+    )
+    sa.Table(
+        "witness",
+        metadata,
+        sa.Column("model", sa.Text, primary_key=True),
+        sa.Column("source", sa.Text, primary_key=True),
+        sa.Column("kept_at", moment, primary_key=True, server_default=sa.func.now()),
+        sa.Column("since", moment, nullable=False, comment="When its track record began"),
+        sa.Column("columns", ARRAY(sa.Text), nullable=False),
+        sa.Column("hashes", sa.LargeBinary, nullable=False),
+        sa.ForeignKeyConstraint(["model"], ["model.name"], ondelete="CASCADE"),
+        comment="Hashes of a few rows of each source table, to see whether they are rewritten",
     )
     return metadata

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from crossmine.database.compose import Sql, all_of, commas, name, sql, trusted
-from crossmine.paths import values
 from crossmine.paths.query import Row, Scope
+from crossmine.schema import values
 from crossmine.schema.graph import Graph
 
 Only = Callable[[Row], Sql]  # Gives a condition on a target's row, to pick a few.
@@ -55,6 +55,10 @@ class TargetRows:
         if type == "numeric":  # Otherwise 1.0 and 1.00 would be two classes.
             value = sql("trim_scale({})", value)
         return values.category(value, type)
+
+    def key_hash(self) -> Sql:
+        """For `select`: 64 bits that stand for the row, where its key is not to be kept."""
+        return values.hashed(sql("ROW({})", commas(map(name, self.graph.key))))
 
     def copied_key(self, alias: str) -> Row:
         """A row of a sample, which answers to the names of the key's columns."""

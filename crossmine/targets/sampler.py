@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from crossmine.database import arrays
-from crossmine.database.arrays import Floats
-from crossmine.database.compose import Sql, array, commas, literal, name, sql, statement, trusted
+from crossmine.database.arrays import Floats, Ints
+from crossmine.database.compose import Sql, array, commas, literal, sql, statement
 from crossmine.database.session import Session, blaming
 from crossmine.errors import InputError
-from crossmine.paths import values
+from crossmine.schema import values
 from crossmine.schema.graph import NUMBERS
 from crossmine.schema.sources import Sources
-from crossmine.targets import classes, horizon
+from crossmine.targets import classes, parents, splits
+from crossmine.targets.labels import Labels
+from crossmine.targets.present import present
 from crossmine.targets.rows import TargetRows
 from crossmine.targets.sample import Sample
 from crossmine.task import Task
@@ -27,24 +31,18 @@ DEVIATIONS = (1.0, 3.0, 10.0)
 
 class Sampler:
     def __init__(
-        self,
-        session: Session,
-        sources: Sources,
-        task: Task,
-        *,
-        part: str | None = None,
-        positive: str | None = None,
+        self, session: Session, sources: Sources, task: Task, *, positive: str | None = None
     ) -> None:
-        """`part` is what evaluation splits by. `positive` yields to the task's."""
-        self.session, self.sources, self.task, self.part = session, sources, task, part
+        """`positive` yields to the task's."""
+        self.session, self.sources, self.task = session, sources, task
+        self.part = task.evaluation.fold_column or task.evaluation.group
         self.targets = TargetRows(sources.graph)
         self.regression = task.model == "regression"
         self.group = sql("''::text" if self.regression else "label")  # A row's class, if any.
         self.unsettled = 0  # Labelled targets that are left out because of the horizon.
-        self.rates: dict[
-            str, float
-        ] = {}  # Of each class, every target under this draw is searched.
-        with blaming("In `label`, `where` or `as_of`"):
+        self.rates: dict[str, float] = {}  # Of each class, all targets under this are searched.
+        with blaming("In `label`, `where`, `as_of` or [evaluation]"):
+            self.labels = Labels(sources.graph, task, self.present if task.horizon else None)
             self.rows = self._labelled()
             counts, self.fingerprint = self._count()
         self._check(counts)
@@ -54,6 +52,12 @@ class Sampler:
     @property
     def labelled(self) -> int:
         return sum(self.counts.values())
+
+    @cached_property
+    def present(self) -> float:
+        """Ask only if the task has cut-offs. Without a horizon, nothing hangs on the very day."""
+        entries = {table: self.sources.entries[table] for table in self.sources.reached}
+        return present(self.session, self.sources.graph, entries, exact=bool(self.task.horizon))
 
     def draw(self, searched: int) -> Sample:
         """Fill the table `SAMPLE`. About `searched` of its targets are for the search."""
@@ -83,7 +87,7 @@ class Sampler:
             parts=arrays.floats(sql("part")),
         )
         [(count, strata, labels, times, parts)] = self.session.rows(describe)
-        return Sample(
+        sample = Sample(
             self.classes,
             tuple(sizes),
             count,
@@ -91,43 +95,42 @@ class Sampler:
             arrays.read_floats(labels),
             arrays.read_floats(times),
             arrays.read_floats(parts),
+            groups=np.arange(len(arrays.read_ints(strata))),
         )
+        return self._grouped(sample)
 
-    def exclude(self, table: Sql) -> None:
-        """Leave out the targets whose `key_hash` is in a table. The classes stay as they are."""
-        listed = sql("(SELECT key_hash FROM {} OFFSET 0)", table)  # Which Citus can send on.
-        found = sql("EXISTS (SELECT FROM {} x WHERE x.key_hash = r.key_hash)", listed)
-        self.rows = sql("(SELECT * FROM {} r WHERE NOT {})", self.rows, found)
-        left, _ = self._count()
-        self.counts = {label: left.get(label, 0) for label in self.counts}
-
-    def hashes(self) -> tuple[bytes, bytes]:
+    def hashes(self) -> tuple[Ints, Ints]:
         """The searched targets' keys and labels, as 64-bit hashes."""
-        [(keys, labels)] = self.session.rows(statement("targets.hashes"))
-        return keys, labels
+        packed = {"keys": arrays.ints(sql("key_hash")), "labels": arrays.ints(sql("label_hash"))}
+        [(keys, labels)] = self.session.rows(statement("targets.hashes", **packed))
+        return arrays.read_ints(keys), arrays.read_ints(labels)
+
+    def _grouped(self, sample: Sample) -> Sample:
+        how = self.task.evaluation
+        if how.group:
+            return parents.together(sample, np.nan_to_num(sample.parts).astype(int), how.group)
+        # Where the later rows can be held out, what was learned of a parent is fairly used.
+        if not how.folds and splits.backtest(sample, self.task.horizon):
+            return sample
+        return parents.grouped(self.session, self.sources, SAMPLE, sample)
 
     def _labelled(self) -> Sql:
         task, graph, targets = self.task, self.sources.graph, self.targets
         if self.regression and graph.label_type not in (*NUMBERS, "money"):
             raise InputError(f"A regression needs a numeric label, not {graph.label_type}.")
         label = targets.label(self.regression)
-        conditions = [sql("({}) IS NOT NULL", label), trusted(task.where or "true")]
-        cutoff = sql("NULL::int")
-        if isinstance(task.as_of, str):
-            cutoff = targets.expression(task.as_of)
-            time = values.number(cutoff, str(graph.cutoff_type))
-            conditions.append(sql("{} IS NOT NULL", time))
-            if task.horizon:
-                last_settled = horizon.present(self.session, self.sources) - task.horizon
-                settled = sql("{} <= {}", time, literal(last_settled))
-                unsettled = targets.select(*conditions, sql("NOT {}", settled))
-                self.unsettled = self.session.value(sql("SELECT count(*) FROM {} r", unsettled))
-                conditions.append(settled)
-        key_hash = values.hashed(sql("ROW({})", commas(map(name, graph.key))))
+        given, settled = self.labels.is_given(), self.labels.is_settled()
+        if task.horizon:
+            unsettled = targets.select(given, sql("NOT {}", settled))
+            self.unsettled = self.session.value(sql("SELECT count(*) FROM {} r", unsettled))
+        key_hash = targets.key_hash()
         return targets.select(
-            *conditions,
+            given,
+            settled,
             label=label,
-            cutoff=cutoff,
+            cutoff=targets.expression(task.as_of)
+            if isinstance(task.as_of, str)
+            else sql("NULL::int"),
             part=targets.expression(self.part) if self.part else sql("0"),
             key_hash=key_hash,
             label_hash=values.hashed(label),

@@ -1,20 +1,26 @@
-"""Divides a sample into rows to train on and rows to hold out."""
+"""Divides a sample into rows to train on and rows to hold out, as use would divide them.
+
+A model is used on what comes later, so with cut-offs the latest rows are held out. Otherwise it is
+used on other parents' rows, so groups stay together.
+"""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from crossmine.database.arrays import Floats, Mask
-from crossmine.database.compose import names
 from crossmine.errors import InputError
-from crossmine.schema.graph import Graph
 from crossmine.targets.sample import Sample
 from crossmine.task import Task
 
+FOLDS = 10  # The usual number, unless the task gives another.
 MAX_FOLDS = 100  # As `folds` in a task. A column with more values is no column of folds.
+# A backtest's periods begin where these shares of the rows are left. Its first fit then has half of
+# the rows, which is enough to be like the model that is served.
+PERIODS = (4 / 8, 3 / 8, 2 / 8, 1 / 8)
+LEAST_PAST = 1 / 5  # Of the rows. A period with fewer to train on would say little of the model.
 
 
 class Split(NamedTuple):
@@ -22,87 +28,102 @@ class Split(NamedTuple):
     test: Mask
 
 
-def keeping_snapshots_together(task: Task, graph: Graph) -> Task:
-    """Random folds would test on one day of a customer what they learned from the next."""
-    how = task.evaluation
-    subject = [column for column in graph.key if column != graph.as_of]
-    if how.fold_column or how.group or how.latest or len(subject) in (0, len(graph.key)):
-        return task
-    group = subject[0] if len(subject) == 1 else f"ROW({names(subject)})::text"
-    return replace(task, evaluation=replace(how, group=group))
-
-
-def part(task: Task) -> str | None:
-    """The column, or the SQL, whose values `splits` needs of each target."""
-    how = task.evaluation
-    return how.fold_column or how.group
-
-
 def splits(task: Task, sample: Sample) -> tuple[str, list[Split]]:
     """The splits that the task's [evaluation] asks for, after their description."""
-    latest = task.evaluation.latest
-    method, found = _by_time(task, sample, latest) if latest else _by_folds(task, sample)
+    how = task.evaluation
+    if how.latest:
+        start = start_of_latest(sample.times, sample.weights, how.latest)
+        found = [period(sample, start, np.inf, task.horizon)]
+        method = _latest_words(task, sample, found)
+    elif not how.asks_for_folds and (found := backtest(sample, task.horizon)):
+        periods = "one period" if len(found) == 1 else f"{len(found)} periods"
+        method = f"a backtest of {periods}: {_latest_words(task, sample, found)}"
+    else:
+        method, found = _by_folds(task, sample)
     searched = [Split(train[: sample.searched], test[: sample.searched]) for train, test in found]
     if not found or not all(train.any() and test.any() for train, test in searched):
         raise InputError(f"[evaluation]: holding out {method} leaves no rows to train or test on.")
     return method, found
 
 
-def held_out(sample: Sample, rows: Mask, parts: int, horizon: float | None) -> Split:
-    """A learner's own split of its training rows, to test on one of so many parts.
+def backtest(sample: Sample, horizon: float | None) -> list[Split]:
+    """A split for each of the latest periods. There are none if the cut-offs are too few."""
+    if np.isnan(sample.times).any():
+        return []
+    starts = sorted({start_of_latest(sample.times, sample.weights, share) for share in PERIODS})
+    bounds = zip(starts, [*starts[1:], np.inf], strict=True)
+    periods = (period(sample, start, end, horizon) for start, end in bounds)
+    return [
+        split
+        for split in periods
+        if np.average(split.train, weights=sample.weights) >= LEAST_PAST
+        and np.ptp(sample.labels[split.train])
+    ]
 
-    That is the latest part, if the cut-offs allow: a model is used on what comes later, and must
-    not get credit for knowing a customer, or a season, from other rows.
-    """
-    times, share = sample.times, 1 / parts
-    starts, counts = np.unique(times[rows], return_counts=True)
-    from_each = 1 - (counts.cumsum() - counts) / counts.sum()
-    nearest = np.abs(from_each - share).argmin()
-    if share / 2 <= from_each[nearest] <= share * 2:
-        earlier = rows & (times < starts[nearest]) & (times + (horizon or 0) <= starts[nearest])
-        later = rows & (times >= starts[nearest])
-        # Each stratum must keep enough rows on both sides. A rare class may come in one burst.
-        everyone, before, after = (
-            np.bincount(sample.strata, side, len(sample.sizes)) for side in (rows, earlier, later)
-        )
-        if (before >= everyone // 2).all() and (after >= everyone // (4 * parts)).all():
-            return Split(earlier, later)
-    held = stratified(sample, rows, parts) == parts - 1
+
+def held_out(sample: Sample, rows: Mask, parts: int, horizon: float | None) -> Split:
+    """A learner's own split of its training rows, to test on one of so many parts."""
+    if later := by_time(sample, rows, parts, horizon):
+        return later
+    held = dealt(sample, rows, parts) == parts - 1
     return Split(rows & ~held, held)
 
 
-def stratified(sample: Sample, rows: Mask, folds: int) -> Floats:
-    """Deal the rows out to folds, stratum by stratum. Their IDs are in random order already."""
+def by_time(sample: Sample, rows: Mask, parts: int, horizon: float | None) -> Split | None:
+    """The latest of so many parts of the rows, if the cut-offs allow about that."""
+    start = start_of_latest(sample.times[rows], np.ones(rows.sum()), 1 / parts)
+    earlier, later = (rows & side for side in period(sample, start, np.inf, horizon))
+    # Each stratum must keep enough rows on both sides. A rare class may come in one burst.
+    everyone, before, after = (
+        np.bincount(sample.strata, side, len(sample.sizes)) for side in (rows, earlier, later)
+    )
+    is_even = (before >= everyone // 3).all() and (after >= everyone // (4 * parts)).all()
+    return Split(earlier, later) if is_even and earlier.any() else None
+
+
+def start_of_latest(times: Floats, weights: Floats, share: float) -> float:
+    """The cut-off from which the rows come nearest to a share. If it can, it leaves some before."""
+    cutoffs, places = np.unique(times, return_inverse=True)
+    from_each = np.bincount(places, weights)[::-1].cumsum()[::-1] / weights.sum()
+    first = min(1, len(cutoffs) - 1)
+    return float(cutoffs[first + np.abs(from_each[first:] - share).argmin()])
+
+
+def dealt(sample: Sample, rows: Mask, folds: int) -> Floats:
+    """Deal the rows out to folds, stratum by stratum. A group goes where its first row does.
+
+    The IDs are in random order already.
+    """
     chosen = np.flatnonzero(rows)
-    by_stratum = chosen[np.argsort(sample.strata[chosen], kind="stable")]
-    dealt = np.full(len(sample), np.nan)
-    dealt[by_stratum] = np.arange(len(chosen)) % folds
-    return dealt
+    _, firsts, places = np.unique(sample.groups[chosen], return_index=True, return_inverse=True)
+    turns = np.argsort(sample.strata[chosen[firsts]], kind="stable").argsort()
+    numbers = np.full(len(sample), np.nan)
+    numbers[chosen] = turns[places] % folds
+    return numbers
 
 
-def _by_time(task: Task, sample: Sample, latest: float) -> tuple[str, list[Split]]:
+def period(sample: Sample, start: float, end: float, horizon: float | None) -> Split:
+    """It is trained on the rows whose labels were settled when it began."""
     times = sample.times
-    newest_first = np.argsort(-times)
-    enough = np.cumsum(sample.weights[newest_first]) >= latest * sample.weights.sum()
-    start = times[newest_first][enough.argmax()]
-    settled = (times < start) & (times + (task.horizon or 0) <= start)
+    settled = (times < start) & (times + (horizon or 0) <= start)
+    return Split(settled, (times >= start) & (times < end))
+
+
+def _latest_words(task: Task, sample: Sample, periods: list[Split]) -> str:
+    share = sum(np.average(split.test, weights=sample.weights) for split in periods)
     gap = f", after a gap of {task.horizon:g}" if task.horizon else ""
-    return f"the latest {latest:.0%} by {task.as_of}{gap}", [Split(settled, times >= start)]
+    return f"the latest {share:.0%} by {task.as_of}{gap}"
 
 
 def _by_folds(task: Task, sample: Sample) -> tuple[str, list[Split]]:
     how = task.evaluation
     if how.fold_column:
         method, folds = f"folds from {how.fold_column}", sample.parts
-    elif how.group:
-        # Groups are dealt out in the order of their first IDs, which is random.
-        _, first_ids, groups = np.unique(sample.parts, return_index=True, return_inverse=True)
-        turns = first_ids.argsort().argsort()
-        method = f"folds that keep each {how.group} together"
-        folds = (turns[groups] % how.folds).astype(float)
     else:
         method = "stratified folds" if sample.classes else "random folds"
-        folds = stratified(sample, np.ones(len(sample), bool), how.folds)
+        if sample.grouped_by:
+            method = f"folds that keep each {sample.grouped_by} together"
+        folds = dealt(sample, np.ones(len(sample), bool), how.folds or FOLDS)
     numbers = np.unique(folds[~np.isnan(folds)])
     if len(numbers) > MAX_FOLDS:
         raise InputError(

@@ -6,11 +6,10 @@ import re
 
 from crossmine.database.compose import commas, name, sql
 from crossmine.database.session import Session
-from crossmine.paths import values
+from crossmine.schema import values
 from crossmine.schema.catalog import Entry
 from crossmine.schema.graph import NUMBERS, TIMES
 from crossmine.schema.guess import SAMPLE
-from crossmine.schema.times import OVERWRITTEN
 
 CUTOFF = re.compile(r"as_?of|cut_?off|snapshot", re.IGNORECASE)
 CREATION = re.compile(r"creat|insert", re.IGNORECASE)
@@ -18,16 +17,17 @@ CREATION = re.compile(r"creat|insert", re.IGNORECASE)
 OUTCOME = re.compile(
     r"clos|cancel|churn|return|resolv|finish|complet|expir|(^|_)(end|left|paid)", re.IGNORECASE
 )
-# When a row was last edited, or a fact that it states, rather than when it came to be.
-UNRELATED = re.compile(rf"{OVERWRITTEN.pattern}|delet|birth|born|(^|_)dob$", re.IGNORECASE)
+# A fact that a row states, rather than when it came to be.
+UNRELATED = re.compile(r"delet|birth|born|(^|_)dob$", re.IGNORECASE)
 NUMERIC_TIME = re.compile(
     r"(^|_)(date|day|time|timestamp|week|month|year|period|step)($|_)", re.IGNORECASE
 )
 
 
-def cutoff(session: Session, target: Entry, hidden: set[str]) -> str | None:
-    """The likeliest `as_of`. `hidden` are columns that the label reads."""
+def cutoff(session: Session, target: Entry, hidden: set[str], touched: set[str]) -> str | None:
+    """The likeliest `as_of`. The label reads those `hidden`, and the `touched` are rewritten."""
     usable = [c for c, facts in target.columns.items() if facts.type in (*TIMES, *NUMBERS)]
+    usable = [column for column in usable if column not in touched]
     dates = [column for column in usable if target.columns[column].type in TIMES]
     stated = [*filter(CUTOFF.search, usable), *(column for column in dates if column in target.key)]
     likely = [c for c in dates if not UNRELATED.search(c) and not OUTCOME.search(c)]
@@ -47,8 +47,9 @@ def candidates(entry: Entry, numeric: bool) -> list[str]:
     return [column for column, facts in entry.columns.items() if facts.type in TIMES]
 
 
-def clock(session: Session, entry: Entry, numeric: bool) -> str | None:
-    likely = [column for column in candidates(entry, numeric) if not UNRELATED.search(column)]
+def clock(session: Session, entry: Entry, columns: list[str]) -> str | None:
+    """The likeliest of these. A name can only favour one: a poor clock is safer than none."""
+    likely = [column for column in columns if not UNRELATED.search(column)] or columns
     return next(filter(CREATION.search, likely), None) or _earliest(session, entry, likely)
 
 

@@ -13,6 +13,7 @@ from crossmine.commands.drafting.joins import missing_joins, missing_key
 from crossmine.database.compose import sql
 from crossmine.database.session import Session
 from crossmine.schema.catalog import Catalog, Entry
+from crossmine.schema.dates import Dates
 from crossmine.schema.expressions import type_of
 from crossmine.schema.graph import NUMBERS, TIMES, Skip
 from crossmine.schema.guess import Proposal
@@ -43,18 +44,26 @@ def draft(session: Session, table: str, label: str, as_of: str | bool | None) ->
         ],
     )
     timeless = resolve(session, task)
+    dates = Dates(session, timeless.graph, {t: timeless.entries[t] for t in timeless.reached})
     events: list[str] = []
     if as_of is None:
+        graph = timeless.graph
         hidden = {c for c, facts in timeless.target.columns.items() if facts.skipped == Skip.LABEL}
-        as_of = clocks.cutoff(session, target, hidden)
+        touched = {str(f.column) for f in dates.last_touched() if f.table == graph.target}
+        as_of = clocks.cutoff(session, target, hidden, touched)
         if not as_of:
             # Nothing says which of their rows came after the outcome, so the draft reads none.
-            others = timeless.reached[1:]
-            events = [t for t in others if clocks.clock(session, timeless.entries[t], False)]
-            task = replace(task, ignore=task.ignore + events)
+            events = [
+                table for table in timeless.reached[1:] if _has_events(timeless.entries[table])
+            ]
     if as_of:
-        task = Task.read(replace(task, as_of=as_of))
-        task = replace(task, times=dict(_times(session, timeless, str(as_of))))
+        numeric = type_of(session, target, str(as_of), "as_of") in NUMBERS
+        times = dict(_numeric_times(session, dates) if numeric else _times(session, dates))
+        # Their dates cannot be compared with a number, and so nothing would hide their later rows.
+        events = [t for t, clock in times.items() if not clock and dates.arrivals[t].many]
+        times = {table: clock for table, clock in times.items() if table not in events}
+        task = Task.read(replace(task, as_of=as_of, times={**times}))
+    task = replace(task, ignore=task.ignore + events)
     lines = Draft(session, task, resolve(session, task), proposals).lines(events)
     return "\n".join(lines) + "\n"
 
@@ -65,12 +74,27 @@ def _model_name(target: Entry, label: str) -> str:
     return (words or "model").encode()[:MAX_NAME_BYTES].decode(errors="ignore")
 
 
-def _times(session: Session, sources: Sources, as_of: str) -> Iterator[tuple[str, str | bool]]:
-    numeric = type_of(session, sources.target, as_of, "as_of") in NUMBERS
-    for table, entry in sources.entries.items():
-        timed = clocks.candidates(entry, numeric) or clocks.candidates(entry, numeric=False)
-        if timed and entry is not sources.target:
-            yield table, (entry.readable and clocks.clock(session, entry, numeric)) or False
+def _has_events(entry: Entry) -> bool:
+    dates = clocks.candidates(entry, numeric=False)
+    return not all(map(clocks.UNRELATED.search, dates))
+
+
+def _times(session: Session, dates: Dates) -> Iterator[tuple[str, str | bool]]:
+    """A table none of whose dates can be a clock gets no entry. Training finds the same."""
+    no_clocks = dates.no_clocks(dates.last_touched(), dates.arrivals)
+    for table, entry in list(dates.entries.items())[1:]:
+        usable = [c for c in clocks.candidates(entry, False) if (table, c) not in no_clocks]
+        if clock := clocks.clock(session, entry, [c for c in usable if c not in entry.unreadable]):
+            yield table, clock
+
+
+def _numeric_times(session: Session, dates: Dates) -> Iterator[tuple[str, str | bool]]:
+    """A table that has dates, and no number that looks like a time, gets False."""
+    for table, entry in list(dates.entries.items())[1:]:
+        if clock := clocks.clock(session, entry, clocks.candidates(entry, numeric=True)):
+            yield table, clock
+        elif clocks.candidates(entry, numeric=False):
+            yield table, False
 
 
 class Draft:
@@ -79,7 +103,7 @@ class Draft:
         self.graph = sources.graph
 
     def lines(self, events: list[str]) -> Iterator[str]:
-        """`events` are the dated tables that are ignored for want of a cut-off."""
+        """`events` are the dated tables that are ignored, as the cut-off cannot cut them."""
         task = self.task
         yield from _comment("A draft. Check the guesses below, then run: crossmine train THIS_FILE")
         yield from (f"{key} = {toml(getattr(task, key))}" for key in ("name", "table", "label"))
@@ -123,11 +147,13 @@ class Draft:
         for table, clock in task.times.items():
             shown = toml(clock) if isinstance(clock, str) else "false"
             yield f"{toml(table)} = {shown}{self._others(self.sources.entries[table], clock)}"
-        if undated := [table for table in self.sources.reached if not graph.tables[table].dated]:
-            yield ""
+        if events:
             yield from _comment(
-                f"Undated tables are read as they are today, which can leak: {', '.join(undated)}."
+                f"CHECK: the dated tables ({', '.join(events)}) are in `ignore`, as their dates"
+                " cannot be compared with a cut-off that is a number."
             )
+        for found in self.sources.rewritten:
+            yield from _comment(f"{found} is left out: {found.evidence}.")
 
     def _others(self, entry: Entry, chosen: object) -> str:
         found = clocks.candidates(entry, numeric=self.graph.cutoff_type not in TIMES)

@@ -7,7 +7,7 @@ from crossmine.errors import InputError
 from crossmine.schema import guess
 from crossmine.schema.catalog import Catalog, Entry
 from crossmine.schema.guess import Proposal
-from crossmine.schema.lineage import Lineage
+from crossmine.schema.lineage.definitions import Lineage
 from crossmine.schema.sources import MAX_TABLES
 from crossmine.schema.tables import connected
 

@@ -4,28 +4,24 @@ from __future__ import annotations
 
 import logging
 from contextlib import suppress
-from typing import Literal
 
-from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec import Struct, field, to_builtins
 
-from crossmine.commands import training
-from crossmine.commands.retraining import verdict
-from crossmine.commands.retraining.judges import Judges
-from crossmine.database.compose import sql, statement
+from crossmine.commands.retraining.contest import Contest, Decision, Outcome, incomplete
+from crossmine.database.compose import sql
 from crossmine.database.session import Session
 from crossmine.database.workers import Workers
 from crossmine.errors import CrossMineError
 from crossmine.rules.version import Version
 from crossmine.schema.snapshot import snapshot
 from crossmine.schema.sources import Sources, resolve
-from crossmine.serving import publish
+from crossmine.serving import publish, track_record, witnesses
 from crossmine.serving.bind import bind
 from crossmine.serving.guards import check_rights
+from crossmine.serving.keepsakes import Keepsakes
 from crossmine.serving.registry import Registry, as_json
+from crossmine.serving.track_record import Record
 from crossmine.targets.sampler import Sampler
-
-Decision = Literal["promoted", "rejected", "kept", "failed"]
 
 log = logging.getLogger("crossmine.retraining")
 
@@ -38,6 +34,8 @@ class Run(Struct):
     reason: str = ""
     counts: dict[str, object] = field(default_factory=dict)
     figures: dict[str, dict[str, float]] = field(default_factory=dict)
+    new: list[str] = field(default_factory=list)  # Tables, columns and joins that it kept out.
+    track_record: Record | None = None
 
 
 def retrain(conninfo: str, model: str) -> Run:
@@ -59,8 +57,9 @@ class Job:
     def __init__(self, model: str) -> None:
         self.run = Run(model)
         self.id: int | None = None
-        self.damaged = False  # Whether the data seems incomplete, and so unfit to be scored.
         self.done: str | None = None  # What was decided, once that is on record.
+        self.keepsakes: Keepsakes | None = None
+        self.present: float | None = None  # If the task has a horizon.
 
     def perform(self, registry: Registry) -> None:
         """The row is written first, so that even a run that is killed leaves one."""
@@ -73,16 +72,21 @@ class Job:
             self._record(registry)
             return
         bind(session, champion)
-        sources = resolve(session, champion.task)
+        sources = resolve(session, champion.task, champion.model.graph, champion.notes.rewritten)
+        run.new = sources.reach.new
         check_rights(champion.task, (sources.entries[table] for table in sources.reached))
         with snapshot(session, sources) as workers:
-            challenger = self._contest(registry, workers, sources, champion)
+            outcome = _emptied(session, sources, champion)
+            outcome = outcome or self._examine(registry, workers, sources, champion)
         served = publish.patiently(
-            session, lambda: self._conclude(registry, sources, champion, challenger)
+            session, lambda: self._conclude(registry, sources, champion, outcome)
         )
         self.done = f"{run.decision} ({run.reason})"
-        if not self.damaged:
+        if not outcome.damaged:
             publish.settle(registry, served)
+        # A record that began anew tonight has had its cause taken out.
+        if run.track_record and run.track_record.falls_short and served.since == champion.since:
+            raise CrossMineError(str(run.track_record))
 
     def fail(self, conninfo: str, reason: str) -> None:
         """On a new connection, as losing the old one may be what went wrong."""
@@ -93,106 +97,72 @@ class Job:
             with suppress(CrossMineError), Session(conninfo) as session:
                 self._record(Registry(session))
 
-    def _contest(
+    def _examine(
         self, registry: Registry, workers: Workers, sources: Sources, champion: Version
-    ) -> Version | None:
+    ) -> Outcome:
+        """Check what earlier runs left, hold the contest, and read what this run will leave."""
         session, task, run = registry.session, champion.task, self.run
-        for table in sorted({link.table for f in champion.model.features() for link in f.links()}):
-            entry = sources.entries.get(table)
-            if entry and not session.rows(sql("SELECT FROM {} LIMIT 1", entry.sql)):
-                self._distrust(f"{entry.qualified} has no rows")
-                return None
-        regression, limits = not champion.model.classes, task.retraining
-        positive = None if regression else champion.model.classes[-1]
+        if changed := witnesses.changed(registry, sources, champion):
+            sources = resolve(session, task, champion.model.graph, sources.rewritten + changed)
+        positive = champion.model.classes[-1] if champion.model.classes else None
         sampler = Sampler(session, sources, task, positive=positive)
-        run.counts = {"labelled": sampler.labelled, "fingerprint": sampler.fingerprint}
-        judged = statement("retraining.judged_before", schema=registry.schema)
-        if sampler.fingerprint == champion.history.fingerprint or session.value(
-            judged, run.model, sampler.fingerprint
-        ):
-            self._decide(
-                "kept", "nothing new to judge by: no labelled row has been added or changed"
-            )
-            return None
-        judges = Judges(sampler, champion)
-        run.counts |= {
-            "unseen": judges.unseen,
-            "judged": judges.count,
-            "relabelled": judges.relabelled,
-        }
-        if judges.relabelled > limits.max_relabelled:
-            changed = (
-                f"{judges.relabelled:.0%} of the labels that version {champion.version} learned"
-                " from have changed"
-            )
-            self._decide("rejected", f"{changed}. If that is intended, run `crossmine train`")
-            return None
-        if judges.count < limits.min_rows or (len(judges.classes) < 2 and not regression):
-            needed = f"{2 * limits.min_rows} are needed"
-            if not regression:
-                needed += ", of more than one class"
-            self._decide(
-                "kept",
-                f"nothing new to judge by: {judges.unseen} labelled rows are new, and {needed}",
-            )
-            return None
-        sampler.exclude(sql("crossmine_judge"))
-        challenger = training.learn(workers, sampler)
-        if shrunk := "; ".join(verdict.emptied(champion.counts, challenger.counts)):
-            self._distrust(shrunk)
-            return None
-        old, new = judges.figures(champion.model), judges.figures(challenger.model)
-        run.figures = {"champion": old, "challenger": new}
-        challenger = replace(
-            challenger, history=replace(challenger.history, debt=verdict.debt(champion, old, new))
-        )
-        if found := list(
-            verdict.objections(champion, challenger, old, new, judges.chance(regression))
-        ):
-            self._decide("rejected", "; ".join(found))
-        else:
-            measure = "rmse" if regression else "auc"
-            self._decide(
-                "promoted",
-                f"{measure} {new[measure]:.3f} against {old[measure]:.3f} on {judges.count:,} rows",
-            )
-        return challenger
+        self.present = sampler.labels.present
+        run.track_record = track_record.grade(registry, champion, self.present)
+        contest = Contest(registry, workers, sampler, champion)
+        run.counts = contest.counts
+        outcome = contest.hold()
+        run.figures = contest.figures
+        if not outcome.damaged:
+            served = outcome.challenger if outcome.decision == "promoted" else None
+            self.keepsakes = Keepsakes.read(registry, workers, sampler, served or champion)
+        return outcome
 
     def _conclude(
-        self, registry: Registry, sources: Sources, champion: Version, challenger: Version | None
+        self, registry: Registry, sources: Sources, champion: Version, outcome: Outcome
     ) -> Version:
         """Store, promote and record in one transaction. Returns the version now served."""
-        run, served = self.run, champion
+        run = self.run
         registry.lock(run.model)
-        current = registry.version(run.model)
-        if not current.view or (current.version, current.trained_at) != (
-            champion.version,
-            champion.trained_at,
-        ):
+        served = registry.version(run.model)
+        is_same = (served.version, served.trained_at) == (champion.version, champion.trained_at)
+        if served.view and is_same:
+            self._decide(outcome.decision, outcome.reason)
+            served = self._carry_out(registry, sources, champion, outcome)
+        else:
             self._decide("kept", "another job or person changed the served version meanwhile")
-            served = current
-        elif challenger:
-            stored = registry.add(challenger)
-            run.challenger = stored.version
-            if run.decision == "promoted":
-                served = publish.swap(registry, stored, sources.entries)
         self._record(registry)
         return served
 
-    def _distrust(self, reason: str) -> None:
-        self.damaged = True
-        self._decide("rejected", f"the data seems incomplete: {reason}")
+    def _carry_out(
+        self, registry: Registry, sources: Sources, served: Version, outcome: Outcome
+    ) -> Version:
+        if outcome.challenger:
+            stored = registry.add(outcome.challenger)
+            self.run.challenger = stored.version
+            if outcome.decision == "promoted":
+                served = publish.swap(registry, stored, sources.entries)
+        if self.keepsakes:
+            self.keepsakes.keep(registry, served)
+        if self.present is not None and outcome.decision != "promoted":
+            publish.renew_drift(registry, served, self.present)
+        return served
 
     def _decide(self, decision: Decision, reason: str) -> None:
         self.run.decision, self.run.reason = decision, reason
 
     def _record(self, registry: Registry) -> None:
         run = self.run
-        facts = (
-            run.decision,
-            run.reason,
-            run.challenger,
-            as_json(run.counts),
-            as_json(run.figures),
-        )
-        registry.session.run(registry.statement("finish_run"), self.id, *facts)
+        counts = run.counts | ({"new": run.new} if run.new else {})
+        record = {"track_record": to_builtins(run.track_record)} if run.track_record else {}
+        facts = (as_json(counts), as_json(run.figures | record))
+        finish = registry.statement("finish_run")
+        registry.session.run(finish, self.id, run.decision, run.reason, run.challenger, *facts)
+
+
+def _emptied(session: Session, sources: Sources, champion: Version) -> Outcome | None:
+    """A table that the served version reads may have been caught before it was loaded again."""
+    for table in sorted({link.table for f in champion.model.features() for link in f.links()}):
+        entry = sources.entries.get(table)
+        if entry and not session.rows(sql("SELECT FROM {} LIMIT 1", entry.sql)):
+            return incomplete(f"{entry.qualified} has no rows")
+    return None

@@ -4,41 +4,56 @@ from __future__ import annotations
 
 import numpy as np
 
-from crossmine.database.compose import Sql, commas, literal, sql, statement
+from crossmine.database import arrays
+from crossmine.database.arrays import Floats, Mask
+from crossmine.database.compose import Sql, array, commas, literal, sql, statement
 from crossmine.rules.model import Model
 from crossmine.rules.version import Version
 from crossmine.scoring.indexes import Indexes
 from crossmine.scoring.trial import Trial
+from crossmine.targets import splits
+from crossmine.targets.sample import Sample
 from crossmine.targets.sampler import Sampler
+from crossmine.targets.splits import Split
 
 MOST = 5_000  # Rows. On so many, an AUC is known to within about 0.01.
 FEWEST = 5  # Rows of a class. With fewer, one row would sway the mean over the classes.
 
 
 class Judges:
-    """Construction sets the rows aside, so that the sampler no longer offers them."""
-
     def __init__(self, sampler: Sampler, champion: Version) -> None:
-        self.session, self.sources = sampler.session, sampler.sources
+        self.session, self.sampler, self.task = sampler.session, sampler, champion.task
         session, history = self.session, champion.history
         hashes = (np.frombuffer(h, ">i8").tolist() for h in (history.keys, history.labels))
         session.run(statement("retraining.seen"), *hashes)
         session.run(sql("ANALYZE crossmine_seen"))
-        rate = _rate(sampler.group, history.rates)
-        parts = {"rows": sampler.rows, "group": sampler.group, "rate": rate}
-        [(self.unseen, self.relabelled)] = session.rows(statement("retraining.count", **parts))
-        most = max(10, MOST // len(sampler.counts))
-        choose = statement("retraining.judges", most=most, salt=champion.version, **parts)
-        session.run(choose)
-        sizes = sql(
-            "SELECT {}, count(*) FROM crossmine_judge GROUP BY 1 ORDER BY 2 DESC, 1", sampler.group
+        self._rate = _rate(sampler.group, history.rates)
+        count = statement("retraining.count", rows=sampler.rows, rate=self._rate)
+        [(self.unseen, self.relabelled)] = session.rows(count)
+        self.classes: list[int] = []  # How many judges each has, the most first.
+        self.are_latest = False  # Whether they come after all that the challenger may learn from.
+
+    @property
+    def count(self) -> int:
+        return sum(self.classes)
+
+    def choose(self, sample: Sample) -> Mask:
+        """Put them in a temp table. Returns the targets that a challenger may then learn from."""
+        query = statement(
+            "retraining.sampled",
+            seen=arrays.ints(sql("is_seen::int")),
+            new=arrays.ints(sql("(NOT is_seen AND draw < {})::int", self._rate)),
+            rates=arrays.floats(self._rate),
         )
-        counted = session.rows(sizes)
-        if scarce := [label for label, count in counted[2:] if count < FEWEST]:
-            session.run(sql("DELETE FROM crossmine_judge WHERE label = ANY ($1::text[])"), scarce)
-        session.run(sql("ANALYZE crossmine_judge"))
-        self.classes = [count for label, count in counted if label not in scarce]
-        self.count = sum(self.classes)
+        [(seen, new, rates)] = self.session.rows(query)
+        train, pool = self._split(sample, arrays.read_ints(seen) == 1, arrays.read_ints(new) == 1)
+        weights = self._weights(sample, pool) / arrays.read_floats(rates)
+        ids = np.flatnonzero(weights)
+        self.session.run(
+            statement("retraining.judges"), array(ids.tolist()), array(weights[ids].tolist())
+        )
+        self.session.run(sql("ANALYZE crossmine_judge"))
+        return train if self.are_latest or sample.grouped_by else weights == 0
 
     def chance(self, regression: bool) -> float:
         """The AUC, or the correlation, that a model of noise reaches one time in forty."""
@@ -52,9 +67,8 @@ class Judges:
         """From the model's own SQL, so that what is judged is what would be served."""
         from crossmine.auditing import metrics
 
-        trial = Trial(
-            self.session, model, Indexes(model.graph, self.sources.entries), sql("crossmine_judge")
-        )
+        indexes = Indexes(model.graph, self.sampler.sources.entries)
+        trial = Trial(self.session, model, indexes, sql("crossmine_judge"))
         if not model.classes:
             rows = trial.rows(sql("sample.label, s.prediction, sample.weight"))
             return metrics.regression(*np.array(rows, float).T)
@@ -66,6 +80,35 @@ class Judges:
             np.array(list(map(classes.index, given))) for given in (labels, predictions)
         )
         return metrics.classification(truth, scores, predicted, np.array(weights))
+
+    def _split(self, sample: Sample, seen: Mask, new: Mask) -> Split:
+        """As evaluation does: by time, or else by group. About half of the new rows may judge."""
+        times, known_until = sample.times, sample.times[seen].max(initial=-np.inf)
+        later = new & (times > known_until)
+        self.are_latest = bool(seen.any() and later.sum() >= 2 * self.task.retraining.min_rows)
+        if self.are_latest:
+            start = splits.start_of_latest(times[later], np.ones(later.sum()), 1 / 2)
+            if (later & (times >= start)).sum() < later.sum() / 4:  # Too few, in a last part.
+                start = times[later].min()
+            # The served version had no gap before its own rows, so neither has the challenger.
+            settled = splits.period(sample, start, np.inf, self.task.horizon).train
+            return Split(settled | (times <= known_until), later & (times >= start))
+        strangers = new & ~np.isin(sample.groups, sample.groups[seen])
+        pool = splits.dealt(sample, strangers, 2) == 0
+        return Split(~np.isin(sample.groups, sample.groups[pool]), pool)
+
+    def _weights(self, sample: Sample, pool: Mask) -> Floats:
+        """How many of the pool each judge stands for. The other targets get 0."""
+        classes = sample.strata if sample.classes else np.zeros(len(sample), int)
+        sizes = np.bincount(classes[pool], minlength=1)
+        most, weights = max(10, MOST // max(1, len(sample.classes))), np.zeros(len(sample))
+        self.classes = []
+        for rank, place in enumerate(np.argsort(-sizes, kind="stable")):
+            if sizes[place] >= (1 if rank < 2 else FEWEST):
+                ids = np.flatnonzero(pool & (classes == place))[:most]
+                weights[ids] = sizes[place] / len(ids)
+                self.classes.append(len(ids))
+        return weights
 
 
 def _rate(label: Sql, rates: dict[str, float]) -> Sql:

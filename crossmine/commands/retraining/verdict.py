@@ -45,12 +45,26 @@ def objections(
         yield (
             f"the new labels run against the old: the served version's {skill} is {old[skill]:.3f}"
         )
-    before, after = champion.model.classes, challenger.model.classes
-    if before != after and 2 in (len(before), len(after)):
-        yield "its classes differ, so `probability` would change its meaning"
+    yield from _other_classes(champion, challenger)
     if challenger.notes.leaks and not champion.notes.leaks and _loss(old, new) < -SUSPECT_GAIN:
         yield f"it rests on a likely leak: {challenger.notes.leaks[0]}"
     yield from _below_floors(limits, new)
+
+
+def objections_alone(champion: Version, challenger: Version) -> Iterator[str]:
+    """To a challenger that cannot be compared, and so is judged by its own held-out rows."""
+    claim = challenger.history.claim
+    if not claim or not challenger.model.rules:
+        yield "it found nothing to go by"
+    else:
+        yield from _below_floors(champion.task.retraining, {claim.skill.measure: claim.skill.value})
+    yield from _other_classes(champion, challenger)
+
+
+def _other_classes(champion: Version, challenger: Version) -> Iterator[str]:
+    before, after = champion.model.classes, challenger.model.classes
+    if before != after and 2 in (len(before), len(after)):
+        yield "its classes differ, so `probability` would change its meaning"
 
 
 def _below_floors(limits: Retraining, figures: Figures) -> Iterator[str]:

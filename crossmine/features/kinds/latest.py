@@ -8,9 +8,9 @@ from crossmine.database.compose import Sql, sql
 from crossmine.features.feature import Feature, OfField, OfTest
 from crossmine.features.profile import RelationProfile
 from crossmine.features.rows import Rows
-from crossmine.paths import values
 from crossmine.paths.path import Constant, Operator
 from crossmine.paths.wording import Wording
+from crossmine.schema import values
 
 
 class Latest(OfField, frozen=True, tag="latest"):

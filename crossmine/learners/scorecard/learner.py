@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec.structs import replace
 
-from crossmine.database.arrays import Mask
+from crossmine.database.arrays import Floats, Mask
 from crossmine.learners.learner import Learner, Tick, measured
 from crossmine.learners.scorecard import pruning
 from crossmine.learners.scorecard.bands import Bands
@@ -19,10 +19,9 @@ from crossmine.learners.scorecard.selection import Selection, Stage
 from crossmine.rules.model import Model
 from crossmine.rules.rule import Rule
 from crossmine.scoring.readings import Readings
-from crossmine.targets import classes, splits
+from crossmine.targets import classes
 from crossmine.targets.sample import Sample
 
-HELD_OUT_PARTS = 5  # One is held out, to say when to stop.
 REFIT_RATE = 0.5  # Nothing is left to choose by then, so longer steps do no harm.
 CYCLES = 3  # Of refitting each class against the others. They hardly move after that.
 DIGITS = 9  # Of points. The later ones depend on the order in which floats were added up.
@@ -32,14 +31,16 @@ class Scorecard(Learner):
     """Each class has points of its own, but for the first of two, whose points are 0."""
 
     max_rules, max_predicates, max_active = 100, 3, 8
+    held_out_parts = 5
 
     def search(self, tick: Tick) -> None:
-        growing, held = splits.held_out(self.sample, self.train, HELD_OUT_PARTS, self.task.horizon)
         proposer = Proposer(self.grower, self.train, self.random)
-        selection = Selection(proposer, self.settings.learning_rate, tick)
+        selection = Selection(proposer, self.settings.learning_rate, self.sample, tick)
+        self._trials: dict[int, Stage] = {}
         self._stages: dict[int, Stage] = {}
         for output in self._outputs():  # Each class is searched against all the others together.
-            trial = selection.trial(self._start(output, self.sample, growing), held)
+            trial = selection.trial(self._start(output, self.sample, self.growing), self.held)
+            self._trials[output] = trial
             fit = self._start(output, self.sample, self.train)
             selection.repeat(fit, trial)
             self._prune(fit, trial.gain)
@@ -68,6 +69,17 @@ class Scorecard(Learner):
             costs=classes.costs(self.task, sample.classes),
         )
         return _rounded(calibrated(model, readings, sample, train, self.task.loss))
+
+    def trial_scores(self, model: Model, readings: Readings) -> Floats:
+        """The points of the fits that the held-out rows stopped. They rank, but are no shares."""
+        points = np.zeros((len(self.sample), len(model.base)))
+        for output, trial in self._trials.items():
+            points[:, output] = trial.base
+            for regressor, effect in trial.effects.items():
+                points[:, output] += effect * regressor.searched
+        if model.classes:
+            return points
+        return points[:, 0] if model.floor is None else points[:, 0].clip(model.floor)
 
     def _refit(self, readings: Readings, sample: Sample, train: Mask) -> dict[int, Fit]:
         """Boost the chosen regressors on, with all the targets at hand."""

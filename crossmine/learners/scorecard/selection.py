@@ -12,6 +12,7 @@ from crossmine.database.arrays import Floats, Mask
 from crossmine.learners.regressors import Regressor
 from crossmine.learners.scorecard.fit import Effects, Fit
 from crossmine.learners.scorecard.proposals import Proposer
+from crossmine.targets.sample import Sample
 
 FALL = 0.6  # A round boosts until the best gain has fallen to this share. Then it proposes anew.
 MAX_ROUNDS = 30  # Enough for a gain to fall a millionfold.
@@ -38,8 +39,10 @@ class Stage(NamedTuple):
 
 
 class Selection:
-    def __init__(self, proposer: Proposer, rate: float, tick: Callable[[], None]) -> None:
-        self.proposer, self.rate, self.tick = proposer, rate, tick
+    def __init__(
+        self, proposer: Proposer, rate: float, sample: Sample, tick: Callable[[], None]
+    ) -> None:
+        self.proposer, self.rate, self.sample, self.tick = proposer, rate, sample, tick
 
     def trial(self, fit: Fit, held: Mask) -> Stage:
         """The last stage at which the held-out targets' loss is as good as at the best."""
@@ -106,7 +109,8 @@ class Selection:
         return fit.best_gain()
 
     def _by_chance(self) -> float:
-        return 2 * math.log(1 + len(self.proposer.grower.open)) + BEYOND_CHANCE
+        independent = 2 * math.log(1 + self.proposer.grower.tried) + BEYOND_CHANCE
+        return independent * self.sample.design_effect
 
 
 def _is_as_good(losses: Floats, least: Floats) -> bool:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from crossmine.database.compose import Sql, commas, literal, name, sql
-from crossmine.paths.path import Constant, Operator
+from crossmine.database.compose import Sql, name, sql
 from crossmine.schema.graph import TIMES, WHOLE_NUMBERS, Column
 
 
@@ -27,15 +26,6 @@ def category(value: Sql, type: str) -> Sql:
 
 def hashed(value: Sql) -> Sql:
     return sql('hashtextextended(({})::text COLLATE "C", 0)', value)
-
-
-def compare(value: Sql, op: Operator, constant: Constant) -> Sql:
-    if isinstance(constant, tuple):
-        return sql("{} IN ({})", value, commas(map(literal, constant)))
-    if op == "null":
-        return sql("{} IS NULL", value)
-    symbol = {">=": sql(">="), "<": sql("<"), "<=": sql("<=")}[op]
-    return sql("{} {} {}", value, symbol, literal(constant))
 
 
 def indicator(condition: Sql) -> Sql:

@@ -1,0 +1,52 @@
+"""What a new version claims, so that its scores can be held to it once their labels settle."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from crossmine.auditing import skill
+from crossmine.database.arrays import Floats, Mask
+from crossmine.learners.learner import Learner
+from crossmine.rules.model import Model
+from crossmine.rules.version import Claim
+from crossmine.scoring.readings import Readings
+from crossmine.targets.sample import Sample
+
+WATCHED_ENTRIES = 40  # A model's first. That is all of one that fits on a page.
+
+
+def claim(learner: Learner, model: Model, readings: Readings, sample: Sample) -> Claim | None:
+    """Its figure on the rows that the learner held out, if there were enough to hold any out."""
+    searched = learner.sample
+    rows = learner.held if learner.held.any() else learner.train
+    labels, scores = searched.labels[rows], learner.trial_scores(model, readings)[rows]
+    if model.classes:
+        figure = skill.of_classes(labels, scores)
+    else:
+        figure = skill.of_amounts(labels, scores, searched.weights[rows], learner.task.loss)
+    ties = correlations(model, entry_points(model, readings), sample.labels, sample.weights)
+    return Claim(figure, tuple(ties.round(4).tolist())) if figure else None
+
+
+def entry_points(model: Model, readings: Readings) -> Floats:
+    """A row for each watched entry, with what it gives each target. A list's rule gives 1."""
+    points = [
+        sum(
+            readings.holds(rule.predicates) if model.kind == "rules" else readings.points(rule)
+            for rule in entry.values()
+        )
+        for entry in model.entries()[:WATCHED_ENTRIES]
+    ]
+    return np.array(points, float).reshape(len(points), readings.size)
+
+
+def correlations(model: Model, points: Floats, labels: Floats, weights: Floats) -> Floats:
+    """Of each entry's points with the outcome that they speak for."""
+    found = []
+    for entry, given in zip(model.entries(), points, strict=False):
+        label = next(iter(entry.values())).label
+        outcomes: Floats | Mask = labels if label is None else labels == model.classes.index(label)
+        products = np.cov(given, outcomes, aweights=weights, bias=True)
+        varies = np.ptp(given) and np.ptp(1.0 * outcomes)
+        found.append(products[0, 1] / np.sqrt(products[0, 0] * products[1, 1]) if varies else 0)
+    return np.array(found, float)

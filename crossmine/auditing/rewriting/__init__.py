@@ -1,0 +1,1 @@
+"""Finds the values that were rewritten after the cut-off, and the tables that lose rows later."""

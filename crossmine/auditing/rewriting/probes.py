@@ -1,0 +1,80 @@
+"""Takes a model's features apart into probes, each of which speaks of one column or one table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from crossmine.features.feature import Feature
+from crossmine.features.kinds.average import Average
+from crossmine.features.kinds.count import Count
+from crossmine.features.kinds.share import Share
+from crossmine.features.kinds.value import Value
+from crossmine.paths.path import Field, Hop, Path, Test, column_at, table_at, unconstrained
+from crossmine.schema.graph import Graph, Subject
+
+
+def probes(graph: Graph, features: Iterable[Feature]) -> dict[Feature, Subject]:
+    """What the task vouches for gets none. Nor does a clock, which its table's probe covers."""
+    found: dict[Feature, Subject] = {}
+    for probe, (name, column) in (pair for f in features for pair in _of_feature(graph, f)):
+        table = graph.tables[name]
+        if column is None:
+            is_sure = table.fixed or name == graph.target
+        else:
+            facts = table.columns[column]
+            is_sure = facts.fixed or bool(facts.skipped) or column in (table.clock, table.until)
+        if not is_sure:
+            found.setdefault(probe, (name, column))
+    return found
+
+
+def _of_feature(graph: Graph, feature: Feature) -> Iterator[tuple[Feature, Subject]]:
+    for path, field in feature.parts():
+        yield from _of_path(graph, (), path)
+        if not field:
+            continue
+        rows = tuple(map(_untested, path))
+        yield from _of_lookups(graph, rows, field)
+        if field.minus:
+            yield Value(Field(field.minus)), (graph.target, field.minus)
+        if column := column_at(graph, path, field):
+            subject = (table_at(graph, path, field.via), field.column)
+            if not path:
+                yield Value(field.plain), subject
+            else:  # A category has no average, so the feature must speak for it.
+                yield feature if column.kind == "category" else Average(rows, field.plain), subject
+
+
+def _of_path(graph: Graph, before: Path, path: Path) -> Iterator[tuple[Feature, Subject]]:
+    for hop in path:
+        rows = (*before, _untested(hop))
+        yield Count(unconstrained(rows)), (hop.link.table, None)
+        for test in hop.tests:
+            yield from _of_lookups(graph, rows, test.field)
+            if test.field.column:
+                yield Share(rows, test), (table_at(graph, rows, test.field.via), test.field.column)
+        for branch in hop.branches:
+            yield from _of_path(graph, rows, (branch,))
+        before = rows
+
+
+def _of_lookups(graph: Graph, path: Path, field: Field) -> Iterator[tuple[Feature, Subject]]:
+    """Whether there is a row in each side table on the way to a field."""
+    for end, link in enumerate(field.via, 1):
+        if not link.up:
+            row = Field(None, field.via[:end])
+            yield (
+                Count((*path[:-1], _having(path[-1], row))) if path else Value(row),
+                (link.table, None),
+            )
+
+
+def _having(hop: Hop, row: Field) -> Hop:
+    return replace(hop, where=(*hop.where, Test(row, ">=", 1.0)))
+
+
+def _untested(hop: Hop) -> Hop:
+    """A window stays, as only the recent rows may have been rewritten."""
+    return replace(hop, where=tuple(test for test in hop.tests if test.is_window))

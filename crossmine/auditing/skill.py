@@ -1,0 +1,45 @@
+"""A model's headline figure and its standard error. Training must not wait for scikit-learn."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from crossmine.database.arrays import Floats, Mask, ranks
+from crossmine.rules.version import Skill
+
+FEWEST = 5  # Rows of a class, or of a regression. With fewer, there is no standard error to trust.
+
+
+def of_classes(labels: Floats, scores: Floats) -> Skill | None:
+    """The AUC of the positive class, or its mean over the classes. Sampling by class keeps it."""
+    classes = [1] if scores.shape[1] == 2 else range(scores.shape[1])
+    members = {place: labels == place for place in classes}
+    found = [
+        _auc(rows, scores[:, place])
+        for place, rows in members.items()
+        if min(rows.sum(), (~rows).sum()) >= FEWEST
+    ]
+    if not found:
+        return None
+    areas, variances = np.array(found).T
+    return Skill("auc", float(areas.mean()), float(np.sqrt(variances.sum()) / len(found)))
+
+
+def of_amounts(labels: Floats, predicted: Floats, weights: Floats, loss: str) -> Skill | None:
+    """The error that the loss aims at."""
+    if len(labels) < FEWEST:
+        return None
+    errors = np.abs(labels - predicted) if loss == "absolute" else (labels - predicted) ** 2
+    mean = float(np.average(errors, weights=weights))
+    error = float(np.linalg.norm(weights * (errors - mean)) / weights.sum())
+    if loss == "absolute":
+        return Skill("mae", mean, error)
+    return Skill("rmse", mean**0.5, error / (2 * mean**0.5) if mean else 0.0)
+
+
+def _auc(members: Mask, scores: Floats) -> tuple[float, float]:
+    """With its variance, by DeLong's method."""
+    overall, below = ranks(scores) * len(scores), []
+    for side in (members, ~members):  # For each row, the share of the other side that it outranks.
+        below.append((overall[side] - ranks(scores[side]) * side.sum()) / (~side).sum())
+    return float(below[0].mean()), float(sum(shares.var() / len(shares) for shares in below))

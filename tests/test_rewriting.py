@@ -1,0 +1,134 @@
+"""Values that are rewritten after the cut-off are found from the data, and fixed ones are left."""
+
+import os
+from itertools import cycle
+
+import numpy as np
+import pytest
+from business import GONE, PAST, REWRITES, TASK, TODAY, Business
+from harness import columns
+
+from crossmine import InputError
+from crossmine.auditing.rewriting.stepwise import Stepwise
+
+SEEDS = range(max(len(REWRITES), int(os.environ.get("CROSSMINE_TEST_SEEDS", 0))))
+
+
+def left_out(result):
+    return [str(found) for found in getattr(result, "notes", result).rewritten]
+
+
+@pytest.mark.parametrize(("seed", "how"), list(zip(SEEDS, cycle(REWRITES))))
+def test_the_claimed_auc_is_the_real_one(db, seed, how):
+    business = Business(db, seed)
+    subject = business.rewrite(how)
+    version, evaluation = db.train(**TASK), db.evaluate(**TASK)
+    assert left_out(version) == left_out(evaluation) == [subject]
+    assert ("member", "tier") in columns(version)
+    assert not version.notes.untested
+    # The real figure's own standard error is about 0.02. Today's members have longer histories than
+    # those of the backtest's first periods, so it may well be the higher.
+    assert -0.08 < evaluation.models["scorecard"].figures["auc"] - business.real_auc() < 0.05
+
+
+def test_fixed_vouches_for_a_value_and_shows_what_the_check_prevents(db):
+    business = Business(db)
+    business.rewrite("counter")
+    db.run("ALTER TABLE member ADD d numeric", f"UPDATE member SET d = (SELECT sum(amount) {PAST})")
+    checked = db.train(**TASK | {"model": "rules"}, knowledge={"derived": {"member.e": "c * 2"}})
+    assert {"member.c", "member.d"} <= set(left_out(checked))
+    assert "member.c: what came after the cut-off explains 100% of it" in db.cli("show", "m").stdout
+    vouched = db.train(**TASK, fixed=["member.c"])
+    assert ("member", "c") in columns(vouched)
+    assert vouched.history.claim.skill.value > business.real_auc() + 0.1
+    with pytest.raises(InputError, match=r"fixed: .* no column 'cc'"):
+        db.train(**TASK, fixed=["member.cc"])
+
+
+def test_a_fixed_amount_that_sets_all_later_events_stays_beside_their_counter(db):
+    db.run(f"""
+        CREATE TABLE loan AS SELECT id, {TODAY} - (random() * 900)::int AS made, 1000 + random() * 9000 AS size FROM generate_series(1, 2000) id;
+        ALTER TABLE loan ADD PRIMARY KEY (id), ADD label boolean, ADD paid int; UPDATE loan SET label = random() < size / 15000;
+        CREATE TABLE pay AS SELECT id AS loan_id, made + 30 * n AS day, size / 6 AS amount
+        FROM loan, generate_series(1, CASE WHEN label THEN 2 ELSE 6 END) n WHERE made + 30 * n < {TODAY};
+        ALTER TABLE pay ADD FOREIGN KEY (loan_id) REFERENCES loan; CREATE INDEX ON pay (loan_id);
+        UPDATE loan SET paid = (SELECT count(*) FROM pay WHERE loan_id = id);
+    """)
+    version = db.train(
+        table="loan", as_of="made", horizon=180, times={"pay": "day"}, model="scorecard"
+    )
+    assert (left_out(version), columns(version)) == (["loan.paid"], {("loan", "size")})
+
+
+def test_a_last_touched_date_shows_which_rows_have_changed_where_there_are_no_events(db):
+    db.run(f"""
+        CREATE TABLE lead AS SELECT id, {TODAY} - id / 3 AS made, random() AS size FROM generate_series(1, 1500) id;
+        ALTER TABLE lead ADD PRIMARY KEY (id), ADD label boolean, ADD stage text DEFAULT 'new', ADD touched date;
+        UPDATE lead SET touched = made - 1; UPDATE lead SET stage = 'called', touched = made + 9 WHERE id > 100 AND random() < 0.4;
+        UPDATE lead SET label = random() < size / 3 + 0.5 * (stage = 'called')::int WHERE id > 100;
+    """)
+    settings = {"table": "lead", "as_of": "made", "model": "scorecard"}
+    assert left_out(db.train(**settings)) == ["lead.touched", "lead.stage"]
+    assert db.train(**settings, ignore=["lead.touched"]).notes.untested == [
+        "lead.size",
+        "lead.stage",
+    ]
+
+
+def test_a_date_is_not_doubted_for_its_name(db):
+    Business(db, members=600)
+    db.run("""
+        ALTER TABLE sale ADD credited_on date; UPDATE sale SET credited_on = at::date + 3;
+        ALTER TABLE member ADD last_exchange_date date; UPDATE member SET last_exchange_date = joined - id % 50;
+    """)
+    assert not left_out(db.train(**TASK | {"times": {"member": "joined", "sale": "at"}}))
+
+
+@pytest.mark.parametrize(
+    ("value", "subjects"),
+    [
+        (f"coalesce((SELECT max(at) {PAST}), joined)", ["member.seen"]),
+        (f"CASE WHEN {GONE} THEN {TODAY} - id % 40 END", []),
+    ],
+    ids=["last touched", "mostly missing"],
+)
+def test_a_parents_only_date_hides_nothing_unless_it_is_its_creation(db, value, subjects):
+    Business(db, members=600)
+    db.run(
+        f"ALTER TABLE member ADD seen date; UPDATE member SET seen = {value}; ALTER TABLE member DROP joined"
+    )
+    version = db.train(**TASK | {"times": {}})
+    assert (version.model.graph.tables["member"].clock, left_out(version)) == (None, subjects)
+    assert ("member", "tier") in columns(version)
+
+
+def test_a_last_touched_date_is_never_a_clock(db):
+    Business(db, members=600)
+    db.run("""
+        CREATE TABLE basket AS SELECT member_id, kind, max(at) AS stamp FROM sale GROUP BY 1, 2;
+        ALTER TABLE basket ADD PRIMARY KEY (member_id, kind), ADD FOREIGN KEY (member_id) REFERENCES member;
+        CREATE TABLE scan AS SELECT member_id, kind, at FROM sale;
+        ALTER TABLE scan ADD FOREIGN KEY (member_id, kind) REFERENCES basket;
+    """)
+    assert left_out(db.train(**TASK)) == ["basket.stamp", "basket"]
+    named = TASK | {"times": {"member": "joined", "basket": "stamp"}}
+    with pytest.raises(InputError, match=r'last touched(.|\n)*fixed = \["basket.stamp"\]'):
+        db.train(**named)
+    assert db.train(**named, fixed=["basket"]).model.graph.tables["basket"].clock == "stamp"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_stepwise_errors_are_those_of_least_squares_on_the_true_predictors(seed):
+    random = np.random.default_rng(seed)
+    predictors, weights = random.normal(size=(200, 400)), random.uniform(0.5, 2, 400)
+    true = predictors[random.choice(200, 3, replace=False)]
+    response = [3, -2, 1] @ true + random.normal(size=400)
+    fit = Stepwise(list(predictors), [response, random.normal(size=400)], weights)
+    first = fit.grow(np.ones((200, 2), bool))
+
+    def error(*columns):
+        design = np.array([np.ones(400), *columns]).T * np.sqrt(weights)[:, None]
+        return np.linalg.lstsq(design, response * np.sqrt(weights))[1][0]
+
+    assert (fit.errors**2).sum(axis=0) == pytest.approx([error(*true) / error(), 1], rel=1e-3)
+    assert first[1] == -1
