@@ -1,9 +1,9 @@
 -- Hashes of a few source rows, kept between runs. $1 is a model, and $2 the start of its record.
 
 -- name: choose
-(SELECT {hashes} FROM {newest} WHERE {has_come} ORDER BY {time} DESC LIMIT {most})
+(SELECT {columns} FROM {newest} WHERE {has_come} ORDER BY {time} DESC LIMIT {most})
 UNION
-(SELECT {hashes} FROM {any_age} WHERE {has_come} ORDER BY 1 LIMIT {most});
+(SELECT {columns} FROM {any_age} WHERE {has_come} ORDER BY {identity} LIMIT {most});
 
 -- name: forget
 -- All but the first of each table.

@@ -17,9 +17,8 @@ WATCHED_ENTRIES = 40  # A model's first. That is all of one that fits on a page.
 
 def claim(learner: Learner, model: Model, readings: Readings, sample: Sample) -> Claim | None:
     """Its figure on the rows that the learner held out, if there were enough to hold any out."""
-    searched = learner.sample
-    rows = learner.held if learner.held.any() else learner.train
-    labels, scores = searched.labels[rows], learner.trial_scores(model, readings)[rows]
+    searched, (rows, scores) = learner.sample, learner.trial(model, readings)
+    labels, scores = searched.labels[rows], scores[rows]
     if model.classes:
         figure = skill.of_classes(labels, scores)
     else:

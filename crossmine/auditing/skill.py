@@ -7,7 +7,7 @@ import numpy as np
 from crossmine.database.arrays import Floats, Mask, ranks
 from crossmine.rules.version import Skill
 
-FEWEST = 5  # Rows of a class, or of a regression. With fewer, there is no standard error to trust.
+FEWEST = 3  # Rows of a class, or of a regression. With fewer, there is no standard error to trust.
 
 
 def of_classes(labels: Floats, scores: Floats) -> Skill | None:
@@ -42,4 +42,6 @@ def _auc(members: Mask, scores: Floats) -> tuple[float, float]:
     overall, below = ranks(scores) * len(scores), []
     for side in (members, ~members):  # For each row, the share of the other side that it outranks.
         below.append((overall[side] - ranks(scores[side]) * side.sum()) / (~side).sum())
-    return float(below[0].mean()), float(sum(shares.var() / len(shares) for shares in below))
+    # One imaginary row in the middle keeps a few lucky ones from seeming certain.
+    variances = (np.append(shares, 0.5).var() / len(shares) for shares in below)
+    return float(below[0].mean()), float(sum(variances))

@@ -20,7 +20,7 @@ from crossmine.search.grower import Grower
 from crossmine.search.guide import Guide
 from crossmine.search.space import Space
 from crossmine.targets.sample import Sample
-from crossmine.targets.splits import Split, held_out
+from crossmine.targets.splits import Split
 from crossmine.task import Task
 
 Tick = Callable[[], None]
@@ -33,7 +33,6 @@ class Learner(ABC):
     max_rules: int
     max_predicates: int
     max_active: int
-    held_out_parts: int  # One of so many parts of its rows is held out, to say when to stop.
 
     def __init__(self, space: Space, sample: Sample, train: Mask, task: Task) -> None:
         self.space, self.task, self.settings = space, task, task.learning
@@ -61,11 +60,12 @@ class Learner(ABC):
         """The model of what was found, on a sample that begins with the searched targets."""
 
     @abstractmethod
-    def trial_scores(self, model: Model, readings: Readings) -> Floats:
-        """For each searched target, as near as it has to scores that owe nothing to `held`."""
-
     def split(self) -> Split:
-        return held_out(self.sample, self.train, self.held_out_parts, self.task.horizon)
+        """Its training rows, as those to grow a model on and those that say when to stop."""
+
+    @abstractmethod
+    def trial(self, model: Model, readings: Readings) -> tuple[Mask, Floats]:
+        """The searched targets that can best test the model, and all their scores for that."""
 
     def regressors(self) -> list[Regressor]:
         return [regressor for found in self.found.values() for regressor in found]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,10 @@ from crossmine.search.gain import Choice, Objective
 from crossmine.search.grower import covered
 from crossmine.targets import classes
 from crossmine.targets.sample import Sample
-from crossmine.targets.splits import Split
+from crossmine.targets.splits import Split, by_time, dealt
 
 HOLD_OUT_FROM = 1_000  # Fewer training rows are too precious to prune on.
+HELD_OUT_PARTS = 4  # One is held out.
 HELD_OUT_Z = 2.0  # A useless predicate does so well on held-out rows one time in forty.
 LEAN = 0.5  # The z-score on held-out rows at which they count as leaning the same way.
 OPTIMISM = 1.0  # Standard errors by which a rule's share of its class is taken to be luck.
@@ -36,13 +38,23 @@ class Ranked(NamedTuple):
 
 class RuleList(Learner):
     max_rules, max_predicates, max_active = 12, 6, 16
-    held_out_parts = 4
 
     def split(self) -> Split:
-        """However few the rows, mined patterns fit them by chance unless some are held out."""
+        """Held out by group only. The latest rows can veto a predicate, but help to find it.
+
+        A list has no second fit on all rows, so holding them out would leave its thresholds stale.
+        """
+        # However few the rows, mined patterns fit them by chance unless some are held out.
         if self.train.sum() < HOLD_OUT_FROM and not self.task.patterns:
             return Split(self.train, np.zeros_like(self.train))
-        return super().split()
+        held = dealt(self.sample, self.train, HELD_OUT_PARTS) == 0
+        return Split(self.train & ~held, held)
+
+    @cached_property
+    def latest(self) -> Mask:
+        """The latest part of the rows, or all of them if the cut-offs cannot tell."""
+        later = by_time(self.sample, self.train, HELD_OUT_PARTS, horizon=None)
+        return later.test if later and self.held.any() else self.train
 
     def search(self, tick: Tick) -> None:
         self._by_chance = np.sqrt(2 * np.log(2 + self.grower.tried))
@@ -81,9 +93,10 @@ class RuleList(Learner):
             costs=classes.costs(self.task, sample.classes),
         )
 
-    def trial_scores(self, model: Model, readings: Readings) -> Floats:
+    def trial(self, model: Model, readings: Readings) -> tuple[Mask, Floats]:
         """The held-out rows have only pruned the list, so its own scores come near enough."""
-        return readings.scores(model)[: len(self.sample)]
+        rows = self.held & self.latest if self.held.any() else self.train
+        return rows, readings.scores(model)[: len(self.sample)]
 
     def _cover(self, label: int) -> Iterator[list[Choice]]:
         """Grow rules for one class, removing its covered targets, until few of them remain."""
@@ -112,16 +125,17 @@ class RuleList(Learner):
         """Keep predicates for as long as each tells the classes apart by more than chance would.
 
         Held-out rows can show that. So can all rows, if it beats what the best of so many useless
-        features would score, and the held-out rows do not speak against it.
+        features would score, and the held-out rows do not speak against it. Either way, the
+        latest rows must lean its way.
         """
         rows, held, kept = positives | negatives, self.held, []
         alike = np.sqrt(self.sample.design_effect)  # Rows of one group do not each count as one.
         for choice in steps:
             overall = significance(positives, rows, choice.holds) / alike
             held_out = significance(positives, rows & held, choice.holds) / alike
-            if held_out < HELD_OUT_Z and (
-                overall < self._by_chance or (held.any() and held_out < LEAN)
-            ):
+            lately = significance(positives, rows & self.latest, choice.holds)
+            is_clear = overall >= self._by_chance and (held_out >= LEAN or not held.any())
+            if lately < LEAN or not (held_out >= HELD_OUT_Z or is_clear):
                 break
             rows = rows & choice.holds
             kept.append(choice)

@@ -43,7 +43,7 @@ class Record(Struct, frozen=True):
 
     measure: str
     real: float
-    claimed: float | None  # Versions from release 0.1 have no claim.
+    claimed: float | None  # None if too few rows were held out, or if it is from release 0.1.
     rows: int
     falls_short: bool  # By more than chance.
     moved: list[str]  # If so, the features that now tell least of what they told in training.

@@ -5,159 +5,166 @@ The first run's are kept as well as the last one's, since rare changes add up on
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from crossmine.database import arrays
 from crossmine.database.arrays import Ints, Mask
-from crossmine.database.compose import Sql, array, commas, literal, name, sql, statement
+from crossmine.database.compose import Sql, array, commas, literal, sql, statement
 from crossmine.database.session import Session
 from crossmine.rules.model import Model
 from crossmine.rules.version import Version
 from crossmine.schema import values
-from crossmine.schema.graph import TIMES, Rewritten, Skip
+from crossmine.schema.graph import Rewritten, Skip
 from crossmine.schema.sources import Sources
 from crossmine.serving.registry import Registry
 from crossmine.targets.sampler import Sampler
 
 ROWS = 500  # Of a table's newest rows, which change most, and as many of any age.
-ANY_AGE_BYTES = 300_000  # Of pages to take the latter from.
+ANY_AGE_BYTES = 100_000  # Of pages to take the latter from.
 MAX_COLUMNS = 300  # Of one table.
 CHANGED = 0.005  # Of the rows. A column is not given up for a few mistakes that were put right.
 
 
 class Witnesses(NamedTuple):
     table: str
-    columns: list[str]
-    hashes: Ints  # A row of the source rows' identities, and then one for each column. NULL is 0.
+    identities: Ints  # Of some source rows.
+    hashes: dict[str, Ints]  # By column, for each of those rows. NULL is 0.
 
 
 def call(sampler: Sampler, model: Model) -> list[Witnesses]:
     """Some rows of each table that the model reads. Without cut-offs, a change does no harm."""
-    session, sources, graph, found = sampler.session, sampler.sources, sampler.sources.graph, []
+    sources, graph = sampler.sources, sampler.sources.graph
+    if not graph.as_of:
+        return []
     read = {graph.target} | {link.table for f in model.features() for link in f.links()}
-    for table in sorted(read & set(sources.reached)) if graph.as_of else ():
-        facts, entry = graph.tables[table], sources.entries[table]
-        if not (columns := _columns(sources, table)):
-            continue
-        time, has_come = sql("NULL::float8"), sql("true")
-        if facts.clock:  # A row whose time is after tomorrow may still change.
-            clock = facts.columns[facts.clock]
-            time = values.number(clock.sql(facts.clock), clock.type)
-            has_come = sql("{} <= {}", time, literal(sampler.present + 1))
-        rows = statement(
-            "witnesses.choose",
-            hashes=_hashes(sources, table, columns),
-            newest=entry.sample(),
-            any_age=entry.sample(ANY_AGE_BYTES),
-            time=time,
-            has_come=has_come,
-            most=ROWS,
-        )
-        found.append(Witnesses(table, columns, _read(session, rows, len(columns))))
-    return found
+    tables = (Source(sources, table) for table in sources.reached if table in read)
+    return [t.read(sampler.session, t.some_rows(sampler.present)) for t in tables if t.columns]
 
 
 def keep(registry: Registry, version: Version, called: list[Witnesses]) -> None:
-    session, schema, owner = registry.session, registry.schema, (version.task.name, version.since)
-    session.run(statement("witnesses.forget", schema=schema), *owner)
-    for table, columns, hashes in called:
-        packed = hashes.astype(">i4").tobytes()
-        session.run(statement("witnesses.keep", schema=schema), *owner, table, columns, packed)
+    session, owner = registry.session, (version.task.name, version.since)
+    session.run(statement("witnesses.forget", schema=registry.schema), *owner)
+    insert = statement("witnesses.keep", schema=registry.schema)
+    for table, identities, hashes in called:
+        packed = np.array([identities, *hashes.values()], ">i4").tobytes()
+        session.run(insert, *owner, table, list(hashes), packed)
 
 
 def changed(registry: Registry, sources: Sources, version: Version) -> list[Rewritten]:
     """The columns that have changed in the rows that earlier runs kept."""
-    session, found = registry.session, {}
-    kept: dict[str, list[tuple[str, Witnesses]]] = {}
-    query = statement("witnesses.kept", schema=registry.schema)
-    for table, columns, packed, day in session.rows(query, version.task.name, version.since):
-        hashes = np.frombuffer(packed, ">i4").astype(int).reshape(1 + len(columns), -1)
-        kept.setdefault(table, []).append((day, Witnesses(table, columns, hashes)))
-    for table in (table for table in sources.reached if table in kept):
-        columns = _columns(sources, table)
-        wanted = array(np.unique(np.concatenate([w.hashes[0] for _, w in kept[table]])).tolist())
-        rows = sql(
-            "SELECT {} FROM {} WHERE {} = ANY ({}::int[])",
-            _hashes(sources, table, columns),
-            sources.entries[table].sql,
-            _identity(sources, table),
-            literal(wanted),
-        )
-        now = _read(session, rows, len(columns))
-        for day, then in kept[table]:
-            for column in (column for column in then.columns if column in columns):
-                is_date = sources.graph.tables[table].columns[column].type in TIMES
-                before, after = (
-                    then.hashes[[0, 1 + then.columns.index(column)]],
-                    now[[0, 1 + columns.index(column)]],
-                )
-                differs = _differs(before, after, is_date)
+    kept, found = list(_kept(registry, version)), {}
+    for table in sources.reached:
+        source = Source(sources, table)
+        earlier = [(day, then) for day, then in kept if then.table == table]
+        if not earlier or not source.columns:
+            continue
+        wanted = np.concatenate([then.identities for _, then in earlier])
+        now = source.read(registry.session, source.rows_like(wanted))
+        for day, then in earlier:
+            for column in (column for column in then.hashes if column in now.hashes):
+                differs = _differs(then, now, column, source.facts[column].kind == "time")
                 if differs.any() and differs.mean() >= CHANGED:
-                    evidence = (
-                        f"it has changed in {differs.sum()} of {len(differs)} rows since {day}"
-                    )
+                    rows = f"{differs.sum()} of {len(differs)} rows"
+                    evidence = f"it has changed in {rows} since {day}"
                     found[table, column] = Rewritten(table, column, evidence, witnessed=True)
     return list(found.values())
 
 
-def _differs(before: Ints, after: Ints, is_date: bool) -> Mask:
+def _kept(registry: Registry, version: Version) -> Iterator[tuple[str, Witnesses]]:
+    """Each with the day on which it was kept."""
+    query = statement("witnesses.kept", schema=registry.schema)
+    for table, columns, packed, day in registry.session.rows(
+        query, version.task.name, version.since
+    ):
+        identities, *hashes = np.frombuffer(packed, ">i4").astype(int).reshape(1 + len(columns), -1)
+        yield day, Witnesses(table, identities, dict(zip(columns, hashes, strict=True)))
+
+
+def _differs(then: Witnesses, now: Witnesses, column: str, is_date: bool) -> Mask:
     """For each row that is still there, whether no row of its identity has its value now."""
-    is_there = np.isin(before[0], after[0])
-    is_same = np.isin(before[0] << 32 ^ before[1], after[0] << 32 ^ after[1])
+    before, after = then.hashes[column], now.hashes[column]
+    is_same = np.isin((then.identities << 32) + before, (now.identities << 32) + after)
     if is_date:  # One that is set later is hidden until then, and so does no harm.
-        is_same |= before[1] == 0
-    is_blank = not after[1].any()  # That is a load gone wrong, not a row's own change.
-    return np.asarray((~is_same & (not is_blank))[is_there])
+        is_same |= before == 0
+    if not after.any():  # A column that is all NULL is a load gone wrong, not a row's own change.
+        is_same[:] = True
+    return ~is_same[np.isin(then.identities, now.identities)]
 
 
-def _columns(sources: Sources, table: str) -> list[str]:
-    facts, identity = sources.graph.tables[table], _identifying(sources, table)
-    return [
-        column
-        for column, found in facts.columns.items()
-        if not found.skipped or (column == facts.clock and found.skipped == Skip.LABEL)
-        if identity and column not in (*identity, facts.until)
-        if not found.fixed and not found.expression
-    ][:MAX_COLUMNS]
+class Source:
+    """Writes the SQL for one table's witnesses."""
 
+    def __init__(self, sources: Sources, table: str) -> None:
+        graph, self.table, self.entry = sources.graph, table, sources.entries[table]
+        node = graph.tables[table]
+        self.facts, self.clock = node.columns, node.clock
+        # A rebuilt table may number its rows anew, so a row must have the same parents too.
+        parents = sorted(c for link in graph.links[table] if link.up for c in link.source_columns)
+        own_time = [node.clock] if table == graph.target or not self.entry.key else []
+        identifying = dict.fromkeys([*self.entry.key, *parents, *filter(None, own_time)])
+        self.identifying = [c for c in identifying if c not in self.entry.unreadable]
+        self.columns = [
+            column
+            for column, facts in self.facts.items()
+            if not facts.skipped or (column == node.clock and facts.skipped == Skip.LABEL)
+            if self.identifying and column not in (*self.identifying, node.until)
+            if not facts.fixed and not facts.expression
+        ][:MAX_COLUMNS]
 
-def _identifying(sources: Sources, table: str) -> list[str]:
-    """A rebuilt table may number its rows anew, so a row must have the same parents too."""
-    graph, entry = sources.graph, sources.entries[table]
-    parents = [column for link in graph.links[table] if link.up for column in link.source_columns]
-    clock = graph.tables[table].clock
-    own_time = [clock] if clock and (table == graph.target or not entry.key) else []
-    columns = dict.fromkeys([*entry.key, *sorted(parents), *own_time])
-    return [column for column in columns if column not in entry.unreadable]
+    def some_rows(self, present: float) -> Sql:
+        time, has_come = sql("NULL::float8"), sql("true")
+        if self.clock:  # A row whose time is after tomorrow may still change.
+            time = values.number(self._stored(self.clock), self.facts[self.clock].type)
+            has_come = sql("{} <= {}", time, literal(present + 1))
+        return statement(
+            "witnesses.choose",
+            columns=self._selection(),
+            newest=self.entry.sample(),
+            any_age=self.entry.sample(ANY_AGE_BYTES),
+            time=time,
+            has_come=has_come,
+            identity=self._identity(),
+            most=ROWS,
+        )
 
+    def rows_like(self, identities: Ints) -> Sql:
+        wanted = literal(array(np.unique(identities).tolist()))
+        query = "SELECT {} FROM {} WHERE {} = ANY ({}::int[])"
+        return sql(query, self._selection(), self.entry.sql, self._identity(), wanted)
 
-def _identity(sources: Sources, table: str) -> Sql:
-    facts = sources.graph.tables[table].columns
-    return _short(sql("ROW({})", commas(facts[c].sql(c) for c in _identifying(sources, table))))
+    def read(self, session: Session, rows: Sql) -> Witnesses:
+        """Only now are they hashed, which takes longer than choosing them does."""
+        copies = [sql("c{}", place) for place in range(len(self.identifying) + len(self.columns))]
+        key, others = copies[: len(self.identifying)], copies[len(self.identifying) :]
+        hashes = [_short(sql("ROW({})", commas(key))), *map(self._hash, self.columns, others)]
+        query = sql(
+            "SELECT {} FROM ({}) r ({})", commas(map(arrays.ints, hashes)), rows, commas(copies)
+        )
+        identities, *sent = map(arrays.read_ints, session.rows(query)[0])
+        return Witnesses(self.table, identities, dict(zip(self.columns, sent, strict=True)))
 
-
-def _hashes(sources: Sources, table: str, columns: list[str]) -> Sql:
-    """Of values as rules see them, so that a change of type alone changes none."""
-    hashes = [_identity(sources, table)]
-    for column in columns:
-        facts = sources.graph.tables[table].columns[column]
+    def _hash(self, column: str, copy: Sql) -> Sql:
+        """Of the value as rules see it, so that a change of type alone changes none."""
+        facts = self.facts[column]
+        value = values.number(copy, facts.type)
         if facts.kind == "category":
-            value = values.category(name(column), facts.type)
-        else:  # Fewer digits, as a sum that is worked out anew may differ in its last.
-            number = values.number(name(column), facts.type)
-            value = number if facts.kind == "time" else sql("({})::float4", number)
-        hashes.append(sql("coalesce({}, 0)", _short(value)))
-    return commas(hashes)
+            value = values.category(copy, facts.type)
+        elif facts.kind == "number":  # A sum that is worked out anew may differ in its last digits.
+            value = sql("to_char({}, '9.99999EEEE')", value)
+        return sql("coalesce({}, 0)", _short(value))
+
+    def _selection(self) -> Sql:
+        return commas(map(self._stored, [*self.identifying, *self.columns]))
+
+    def _identity(self) -> Sql:
+        return _short(sql("ROW({})", commas(map(self._stored, self.identifying))))
+
+    def _stored(self, column: str) -> Sql:
+        return self.facts[column].sql(column)
 
 
 def _short(value: Sql) -> Sql:
     return sql("({} >> 32)::int", values.hashed(value))
-
-
-def _read(session: Session, rows: Sql, columns: int) -> Ints:
-    names = [sql("hash_{}", place) for place in range(1 + columns)]
-    packed = commas(map(arrays.ints, names))
-    [sent] = session.rows(sql("SELECT {} FROM ({}) r ({})", packed, rows, commas(names)))
-    return np.array([arrays.read_ints(hashes) for hashes in sent])

@@ -44,7 +44,7 @@ FEWEST_YOUNG = 30
 YOUNG_SHARE = 1 / 4
 YOUNG = 0.25  # A young target has had at most this share of the usual target's future.
 MAX_HISTORIES = 6  # The nearest.
-LEAST_ROWS = 40_000  # Source rows that a history may always read: some hundredths of a second.
+LEAST_ROWS = 25_000  # Source rows that a history may always read: some hundredths of a second.
 ROW_SHARE = 0.1  # Of the rows that the search has read, if that is more.
 
 AUDITED, YOUNGEST = sql("crossmine_audited"), sql("crossmine_youngest")  # Temp tables.

@@ -21,7 +21,9 @@ from crossmine.rules.rule import Rule
 from crossmine.scoring.readings import Readings
 from crossmine.targets import classes
 from crossmine.targets.sample import Sample
+from crossmine.targets.splits import Split, held_out
 
+HELD_OUT_PARTS = 5  # One is held out, to say when to stop.
 REFIT_RATE = 0.5  # Nothing is left to choose by then, so longer steps do no harm.
 CYCLES = 3  # Of refitting each class against the others. They hardly move after that.
 DIGITS = 9  # Of points. The later ones depend on the order in which floats were added up.
@@ -31,7 +33,9 @@ class Scorecard(Learner):
     """Each class has points of its own, but for the first of two, whose points are 0."""
 
     max_rules, max_predicates, max_active = 100, 3, 8
-    held_out_parts = 5
+
+    def split(self) -> Split:
+        return held_out(self.sample, self.train, HELD_OUT_PARTS, self.task.horizon)
 
     def search(self, tick: Tick) -> None:
         proposer = Proposer(self.grower, self.train, self.random)
@@ -70,7 +74,7 @@ class Scorecard(Learner):
         )
         return _rounded(calibrated(model, readings, sample, train, self.task.loss))
 
-    def trial_scores(self, model: Model, readings: Readings) -> Floats:
+    def trial(self, model: Model, readings: Readings) -> tuple[Mask, Floats]:
         """The points of the fits that the held-out rows stopped. They rank, but are no shares."""
         points = np.zeros((len(self.sample), len(model.base)))
         for output, trial in self._trials.items():
@@ -78,8 +82,8 @@ class Scorecard(Learner):
             for regressor, effect in trial.effects.items():
                 points[:, output] += effect * regressor.searched
         if model.classes:
-            return points
-        return points[:, 0] if model.floor is None else points[:, 0].clip(model.floor)
+            return self.held, points
+        return self.held, points[:, 0] if model.floor is None else points[:, 0].clip(model.floor)
 
     def _refit(self, readings: Readings, sample: Sample, train: Mask) -> dict[int, Fit]:
         """Boost the chosen regressors on, with all the targets at hand."""
