@@ -14,7 +14,7 @@ from msgspec.structs import replace
 import crossmine
 from benchmarks import planted
 from benchmarks.timing import Table, seconds, shown
-from crossmine.task import Task
+from crossmine.task import Evaluation, Task
 
 DATA = Path(os.environ.get("CROSSMINE_DATA", "../shared/data"))
 
@@ -24,10 +24,10 @@ def studies() -> list[str]:
 
 
 def ready(kind: str, db: str) -> Task:
-    """Load a study, and return its task."""
+    """Load a study, and return its task. Its few rows need folds for a steady figure."""
     with tempfile.NamedTemporaryFile("w") as file:
         print(crossmine.load(kind, DATA / kind, db, replace=True).task, file=file, flush=True)
-        return Task.read(file.name)
+        return replace(Task.read(file.name), evaluation=Evaluation(folds=10))
 
 
 def real(db: str) -> Table:

@@ -34,12 +34,13 @@ DELETE FROM {schema}.served WHERE ctid = ANY (ARRAY(
 ));
 
 -- name: graded
+-- Citus could not plan it with parameters.
 SELECT kept.version, r.label, kept.scores, kept.points, kept.claimed, kept.error
 FROM (
     SELECT s.*, (v.history #>> '{{claim,skill,value}}')::float8 AS claimed,
            (v.history #>> '{{claim,skill,error}}')::float8 AS error
     FROM {schema}.served s JOIN {schema}.version v USING (model, version)
-    WHERE s.model = $1 AND s.since = $2 OFFSET 0
+    WHERE s.model = {model} AND s.since = {since} OFFSET 0
 ) kept JOIN {rows} r USING (key_hash, cutoff)
 ORDER BY kept.served_at DESC, key_hash
 LIMIT {most};

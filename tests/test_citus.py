@@ -6,7 +6,9 @@ from random import Random
 
 import pytest
 import random_schema
+from business import TASK, Business
 from harness import Database, shop, words
+from psycopg.conninfo import make_conninfo
 from psycopg.sql import Identifier
 
 import crossmine
@@ -15,7 +17,7 @@ from crossmine.serving.objects import own_schemas
 
 SEEDS = range(int(os.environ.get("CROSSMINE_TEST_SEEDS", 4)))
 OURS = "crossmine_test"
-SCHEMAS = ["extras", "One Schema", "other", "p", "shop", *own_schemas(OURS)]
+SCHEMAS = ["extras", "hidden", "One Schema", "other", "p", "shop", *own_schemas(OURS)]
 
 
 def awkward(db, seed):
@@ -195,3 +197,25 @@ def test_a_shared_history_is_fetched_by_its_window(citus):
     crossmine.detach("m", citus.url)
     settings |= distribute(citus, graph, {"team": "", "game": "team_id", "entry": "id"}.get)
     assert outcome(citus, **settings) == expected
+
+
+def test_rewritten_values_are_found_and_served_scores_are_graded(citus):
+    citus.run("CREATE SCHEMA shop")
+    db = Database(make_conninfo(citus.url, options="-c search_path=shop"))
+    business = Business(db)
+    business.rewrite("counter")
+    db.run(
+        "ALTER TABLE member ADD seen date; UPDATE member SET seen = (SELECT max(at) FROM sale WHERE member_id = id)"
+    )
+    local = db.train(**TASK, publish=False)
+    columns = {"member": "id", "sale": "member_id", "target": "id"}
+    sharded = db.train(**TASK, **distribute(db, local.model.graph, columns.get))
+    assert [str(found) for found in sharded.notes.rewritten] == ["member.seen", "member.c"]
+    assert words(sharded) == words(local)
+    db.run(
+        "UPDATE target SET label = id % 2 = 0 WHERE label IS NULL; UPDATE member SET tier = 'a' WHERE id % 9 = 0"
+    )
+    db.run("INSERT INTO sale SELECT * FROM hidden.sale WHERE at >= '2023-01-01'")
+    [run] = crossmine.retrain("m", db.url)
+    assert "reads member.tier, which is rewritten" in run.reason
+    assert run.track_record.falls_short

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from crossmine.auditing import claim, skill
 from crossmine.database.arrays import Floats
-from crossmine.database.compose import Sql, sql, statement
+from crossmine.database.compose import Sql, literal, sql, statement
 from crossmine.database.workers import Workers
 from crossmine.rules.english import English
 from crossmine.rules.version import Skill, Version
@@ -110,10 +110,15 @@ def grade(registry: Registry, version: Version, present: float | None) -> Record
     labels = Labels(version.model.graph, version.task, present)
     settled = (labels.is_given(), labels.is_settled())
     rows = labels.targets.select(*settled, label=labels.value(), **_identity(labels))
-    query = statement("track_record.graded", schema=registry.schema, rows=rows, most=GRADED)
-    graded = [
-        Graded(*row) for row in registry.session.rows(query, version.task.name, version.since)
-    ]
+    query = statement(
+        "track_record.graded",
+        schema=registry.schema,
+        model=literal(version.task.name),
+        since=literal(version.since.isoformat()),
+        rows=rows,
+        most=GRADED,
+    )
+    graded = [Graded(*row) for row in registry.session.rows(query)]
     if len(graded) < FEWEST_GRADED or not (real := _skill(version, graded)):
         return None
     claims = [(row.claimed, row.error) for row in graded if row.claimed is not None]
