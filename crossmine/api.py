@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crossmine.database.session import Database, Session, named_database
+from crossmine.documents import checked
 from crossmine.errors import InputError
 from crossmine.patterns.file import PatternTask
 from crossmine.reporting import explanation
@@ -20,7 +21,7 @@ from crossmine.serving import lifecycle, portable
 from crossmine.serving.pattern_sets import Listing as PatternListing
 from crossmine.serving.pattern_sets import Mined, PatternSets
 from crossmine.serving.registry import Listing, Registry
-from crossmine.task import ModelKind, Task, checked
+from crossmine.task import ModelKind, Task
 
 if TYPE_CHECKING:
     import pandas as pd

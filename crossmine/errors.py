@@ -1,5 +1,8 @@
 """Every error that CrossMine raises on purpose."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class CrossMineError(Exception):
     """The work failed. The message names the cause."""
@@ -20,3 +23,10 @@ class DatabaseError(CrossMineError):
         super().__init__(message)
         self.code = code  # SQLSTATE, or empty when the server sent none.
         self.statement = statement
+
+
+def suggestion(wrong: str, choices: Iterable[str], likeness: float = 0.6) -> str:
+    by_lower = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(wrong.lower(), by_lower, cutoff=likeness)
+    close.sort(key=lambda choice: sorted(choice) != sorted(wrong.lower()))  # Swapped letters first.
+    return f" Did you mean {by_lower[close[0]]!r}?" if close else ""

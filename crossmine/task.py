@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-import tomllib
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
-import msgspec
 from msgspec import Meta, Struct, field
 
-from crossmine.errors import InputError
+from crossmine.documents import checked
+from crossmine.errors import InputError, suggestion
 
 # PostgreSQL cuts names at 63 bytes, and rule views append "_v<version>_rule_<number>".
 MAX_NAME_BYTES = 44
@@ -25,9 +24,6 @@ ModelKind = Literal["rules", "scorecard", "regression"]
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A table of the task file. An unknown key is an error."""
-
-
-Document = TypeVar("Document", bound=Section)
 
 
 class Join(Section, frozen=True):
@@ -151,9 +147,11 @@ class Knowledge(Section, frozen=True):
     def __post_init__(self) -> None:
         if taken := set(self.groups) & set(ROLES):
             raise InputError(f"a group cannot be named {taken.pop()!r}")
+        known = [name for name, columns in (self.roles | self.groups).items() if columns]
         for wanted in self.require:
-            if not (self.roles | self.groups).get(wanted):
-                raise InputError(f"`require`: no column is {wanted!r}, by type or by group")
+            if wanted not in known:
+                hint = suggestion(wanted, known)
+                raise InputError(f"`require`: no column is {wanted!r}, by type or by group.{hint}")
 
     @property
     def roles(self) -> dict[str, list[str]]:
@@ -233,6 +231,8 @@ class Task(Section, frozen=True):
     fixed: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        if not self.label.strip() or not self.table.strip():
+            raise InputError("`table` and `label` must not be empty")
         if self.loss != "squared" and self.model != "regression":
             raise InputError('`loss` needs model = "regression"')
         if not 0 < len(self.name.encode()) <= MAX_NAME_BYTES:
@@ -258,25 +258,3 @@ class Task(Section, frozen=True):
     def read(cls, source: Self | str | Path) -> Self:
         """A checked task, from a file or from one built in Python."""
         return checked(cls, source)
-
-
-def checked(kind: type[Document], source: Document | str | Path) -> Document:
-    where = str(source) if isinstance(source, str | Path) else "the task"
-    if "\n" in where:
-        raise InputError("This is a task's text. Save it to a file, and give the file's path.")
-    try:
-        if not isinstance(source, str | Path):
-            return msgspec.convert(msgspec.to_builtins(source), kind)
-        return msgspec.convert(tomllib.loads(Path(source).read_text("utf-8-sig")), kind)
-    except OSError as error:
-        raise InputError(f"Cannot read {where}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{where} is not UTF-8 text. Save it as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, TypeError, InputError) as error:
-        problem = str(error).replace("`$.", "`")
-        if "[...]" in problem:
-            problem += (
-                '. Put a key with a dot in quotes, as in "table.column", and keys such as `ignore`'
-                " before the first [section]."
-            )
-        raise InputError(f"In {where}: {problem}") from error

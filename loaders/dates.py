@@ -8,17 +8,20 @@ from datetime import datetime
 import pandas as pd
 
 from crossmine.errors import InputError
-from crossmine.loaders.delimited import Sheet
 from crossmine.loaders.numbers import present
+from crossmine.loaders.sheet import Sheet
 
 TIME = (
-    r"(?:[T ,]+(\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?) ?(Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
+    r"(?:[T ,]+(\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?)"
+    r" ?(Z|UTC|[-+]\d\d(?::?\d\d){0,2})?)?"
 )
 MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
 DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
     rf"|\d\d?[- ]{MONTH}[- ]\d\d(?:\d\d)?|{MONTH} \d\d?,? \d{{4}}"
 )
+ZERO = "0000-00-00"  # MySQL's unknown date.
+ENDLESS = "-?infinity"  # As PostgreSQL writes it.
 FORMS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d. %m. %Y"),
     *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
@@ -26,15 +29,30 @@ FORMS = (
 )
 
 
+def known(values: pd.Series) -> pd.Series:
+    values = present(values)
+    return values[~values.str.startswith(ZERO)]
+
+
 def resemble(values: pd.Series) -> pd.Series:
-    return present(values).str.fullmatch(f"(?:{DAY}){TIME}")
+    return present(values).str.fullmatch(f"(?:{DAY}){TIME}|{ENDLESS}")
 
 
 def read(
     sheet: Sheet, column: str, forms: tuple[str, ...] = FORMS, day: str = DAY
 ) -> tuple[pd.Series, str]:
     """The column as PostgreSQL writes times, and its type. `forms` are strptime formats."""
-    values = present(sheet.cells[column])
+    values = known(sheet.cells[column])
+    endless = values.str.fullmatch(ENDLESS)
+    if not endless.any():
+        return _finite(sheet, column, values, forms, day)
+    finite, type = _finite(sheet, column, values[~endless], forms, day)
+    return pd.concat([finite, values[endless]]).sort_index(), type
+
+
+def _finite(
+    sheet: Sheet, column: str, values: pd.Series, forms: tuple[str, ...], day: str
+) -> tuple[pd.Series, str]:
     whole = f"^({day}){TIME}$"
     sheet.refuse(column, ~values.str.fullmatch(whole), "which is not a date.")
     timed = values.str.contains(":").any()
@@ -43,6 +61,8 @@ def read(
         for group, default in ((r"\1", values), (r"\2", values[:0]), (r"\3", values[:0]))
     )
     days = days.map(_calendar(sheet, column, days, forms)).astype(pd.StringDtype())
+    if times.str.contains(r"\.\d{6}0*[1-9]").any():
+        sheet.note(f"{column} is rounded to microseconds, which is all that PostgreSQL keeps.")
     if (zones != "").any():
         sheet.refuse(column, zones == "", "which has no time zone, though others have.")
         return days + " " + times + " " + zones, "timestamptz"

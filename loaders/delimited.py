@@ -2,168 +2,164 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from contextlib import suppress
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 from crossmine.errors import InputError
+from crossmine.loaders import dialect as dialects
+from crossmine.loaders import header as headers
+from crossmine.loaders.dialect import DATA, LINE_END, NULL
 from crossmine.loaders.files import File, Options
+from crossmine.loaders.header import FENCE, Header
+from crossmine.loaders.sheet import Sheet
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".asc")
-SEPARATORS = "\t;|,"  # Where several fit, the one least likely to occur in values comes first.
-HEAD = 200  # Rows that are looked at to find the separator and the header.
-MAX_COLUMNS = 1_600  # PostgreSQL's limit for a table.
-DATA = re.compile(r"[-+]?[\d.,:/ -]*\d[\d.,:/ -]*")
-TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?|\(?\d+ rows?( affected)?\)?", re.IGNORECASE)
-
-
-@dataclass
-class Sheet:
-    """A file's cells, trimmed. Empty ones are missing. The index counts rows from the header."""
-
-    file: File
-    cells: pd.DataFrame
-    separator: str
-    body: str
-    first_line: int
-
-    def error(self, row: int, problem: str) -> InputError:
-        """Lines are counted only now: a quoted value may span several."""
-        lines = (line for line, cells in _rows(self.body, self.separator) if cells)
-        line = next(islice(lines, row, None), 1) + self.first_line - 1
-        return InputError(f"{self.file}, line {line}: {problem}")
-
-    def refuse(self, column: str, wrong: pd.Series, problem: str) -> None:
-        """Raise for the first wrong value of a column, if there is one."""
-        if wrong.any():
-            row = int(wrong[wrong].index[0])
-            value = self.cells[column][row]
-            raise self.error(
-                row, f"{column} is {'empty' if pd.isna(value) else repr(value)}, {problem}"
-            )
+TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
+ROW_COUNT = re.compile(r"\(?\d+ rows?( affected)?\)?", re.IGNORECASE)
+ROW_NAME = "row_name"  # For a first column that has none.
+BLOCK_BYTES = 2**24  # That pyarrow reads at a time. It takes no row that is longer.
 
 
 def read(file: File, options: Options) -> Sheet:
     text = file.text(options.encoding).rstrip("\x1a")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    separator = _separator(text)
-    line, header = _header(file, text, separator)
-    *_, body = f"{text}\n".split("\n", line)
-    sheet = Sheet(file, pd.DataFrame(), separator, body, first_line=line + 1)
-    cells = _parse(sheet, len(header)).apply(lambda column: column.str.strip())
-    cells = cells.where(cells != "").dropna(how="all")
-    # Files that were joined end to end repeat their header.
-    suspects = cells[cells.iloc[:, 0] == header[0]]
-    sheet.cells = cells.drop(suspects.index[(suspects.fillna("") == header).all(axis=1)])
-    _name_columns(sheet, header, line)
-    if len(sheet.cells) and TOTAL.fullmatch(sheet.cells.iloc[-1].dropna().iloc[0]):
-        raise sheet.error(sheet.cells.index[-1], "this looks like a total, not a row. Delete it.")
+    if text.startswith(FENCE):
+        text = text.rstrip().removesuffix(FENCE)
+    dialect = dialects.with_separator(text)
+    header = headers.find(file, dialect.head(text))
+    *above, body = LINE_END.split(text + "\n" * (not text.endswith(("\n", "\r"))), header.last_line)
+    dialect = dialects.with_quoting(dialect, body, len(header.names))
+    if dialect.quoted and dialect.escaped:
+        body = dialects.with_doubled_quotes(body)
+    sheet = Sheet(file, pd.DataFrame(), dialect, body, first_line=header.last_line + 1)
+    sheet.quotes_all = above[header.first_line - 1].lstrip(dialect.separator).startswith('"')
+    for note in (*header.notes, *_on_quoting(sheet)):
+        sheet.note(note)
+    raw = _unescaped(sheet, _parse(sheet, len(header.names)))
+    cells = raw.apply(lambda column: column.str.strip())
+    sheet.cells = cells.where(cells != "")
+    _drop_other_rows(sheet, header)
+    _name_columns(sheet, header, raw)
+    _refuse_total(sheet)
     return sheet
 
 
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row, with the line on which it starts."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader, line = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 1
-    for cells in reader:
-        yield line, cells
-        line = reader.line_num + 1
-
-
-def _head(text: str, separator: str) -> list[tuple[int, list[str]]]:
-    rows = (
-        (line, [cell.strip() for cell in cells])
-        for line, cells in _rows(text[:2_000_000], separator)
-    )
-    return list(islice(((line, cells) for line, cells in rows if any(cells)), HEAD))
-
-
-def _separator(text: str) -> str:
-    if declared := re.match(r'"?sep=(.)"?\n', text):  # As Excel writes it.
-        return declared[1]
-
-    def regularity(separator: str) -> int:
-        widths = Counter(len(cells) for _, cells in _head(text, separator) if len(cells) > 1)
-        return max(widths.values(), default=0)
-
-    best = max(SEPARATORS, key=regularity)
-    return best if regularity(best) * 3 > len(_head(text, best)) else "\x1f"
-
-
-def _header(file: File, text: str, separator: str) -> tuple[int, list[str]]:
-    """The header's last line and its cells. Titles above it fill half the columns at most."""
-    rows = [row for row in _head(text, separator) if not row[1][0].startswith(("sep=", "# "))]
-    if not rows:
-        raise InputError(f"{file} is empty. It needs a header line at least.")
-    filled = Counter(sum(map(bool, cells)) for _, cells in rows)
-    usual = max(
-        width
-        for width, count in filled.items()
-        if count * 10 >= len(rows) or count == max(filled.values())
-    )
-    line, header = next(row for row in rows if sum(map(bool, row[1])) * 2 > usual)
-    named = [cell for cell in header if cell]
-    if DATA.fullmatch(named[0]) or sum(bool(DATA.fullmatch(cell)) for cell in named) * 4 > 3 * len(
-        named
-    ):
-        raise InputError(
-            f"{file}, line {line}: this looks like data. Add a header line with the columns' names."
-        )
-    if len(header) > MAX_COLUMNS:
-        raise InputError(f"{file} has {len(header)} columns, and a table can have {MAX_COLUMNS}.")
-    return line + sum(cell.count("\n") for cell in header), header
+def _on_quoting(sheet: Sheet) -> Iterator[str]:
+    dialect = sheet.dialect
+    if not dialect.quoted and not dialect.escaped:
+        yield "its quotes do not enclose values, so they are kept as characters."
+    if not dialect.escaped and dialect.separator == "\t" and dialects.is_copy_text(sheet.body):
+        yield r"its backslashes are kept as they are. If \t is for a tab, save it as CSV."
 
 
 def _parse(sheet: Sheet, width: int) -> pd.DataFrame:
+    dialect, body = sheet.dialect, sheet.body
+    if (start := dialects.first_misquoted(dialect, body)) is not None:
+        line = sheet.first_line + len(LINE_END.findall(body, 0, start))
+        raise InputError(
+            f"{sheet.file}, line {line}: a quote is opened, and does not close at the end of its"
+            ' value. Inside quotes, write a quote as "".'
+        )
     names = [str(place) for place in range(width)]
     # pyarrow is far quicker, but takes only regular files.
-    irregular = f'{sheet.separator} "' in sheet.body or sheet.body.count('"') % 2
-    if sheet.body.strip() and not irregular:
-        try:
+    is_spaced = dialect.quoted and f'{dialect.separator} "' in body
+    if body.strip() and (not is_spaced or dialects.is_standard(dialect, body)):
+        with suppress(pa.ArrowInvalid):
             table = pyarrow.csv.read_csv(
-                pa.BufferReader(sheet.body.encode()),
-                pyarrow.csv.ReadOptions(column_names=names),
-                pyarrow.csv.ParseOptions(delimiter=sheet.separator, newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                pa.BufferReader(body.encode()),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES),
+                pyarrow.csv.ParseOptions(
+                    delimiter=dialect.separator,
+                    quote_char=dialect.quoted and '"',
+                    newlines_in_values=True,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[NULL if dialect.escaped else ""],
+                    strings_can_be_null=True,
+                    quoted_strings_can_be_null=False,
+                ),
             )
-        except pa.ArrowInvalid:
-            pass
-        else:
-            return table.to_pandas(types_mapper={pa.string(): pd.StringDtype()}.get)  # type: ignore[no-any-return]
-    return pd.DataFrame(list(_checked_rows(sheet, width)), columns=names, dtype=pd.StringDtype())
+            frame: pd.DataFrame = table.to_pandas(types_mapper={pa.string(): pd.StringDtype()}.get)
+            return frame
+    frame = pd.DataFrame(list(_checked_rows(sheet, width)), columns=names, dtype=pd.StringDtype())
+    return frame.where(frame != (NULL if dialect.escaped else ""))
 
 
 def _checked_rows(sheet: Sheet, width: int) -> Iterator[list[str]]:
-    rows = (cells for _, cells in _rows(f"{sheet.body}\0", sheet.separator) if cells)
+    rows = (cells for _, cells in sheet.dialect.rows(sheet.body) if cells)
     for row, cells in enumerate(rows):
-        if cells == ["\0"]:  # Marks the end, where an open quote would have swallowed it.
-            return
-        if cells[-1].endswith("\0"):
-            raise sheet.error(row, "a quote is opened and never closed.")
         filled = any(cell.strip() for cell in cells)
         if any(cell.strip() for cell in cells[width:]) or (filled and len(cells) < width):
             raise sheet.error(row, f"{len(cells)} values, where the header has {width} columns.")
         yield cells[:width] if filled else [""] * width
 
 
-def _name_columns(sheet: Sheet, header: list[str], line: int) -> None:
-    """A column may go unnamed only if it is empty, or is the row number that pandas and R add."""
-    cells, names = sheet.cells, [" ".join(name.split()) for name in header]
+def _unescaped(sheet: Sheet, raw: pd.DataFrame) -> pd.DataFrame:
+    if sheet.dialect.escaped and not sheet.dialect.quoted:
+        for column in raw.columns:
+            escaped = raw[column].str.contains("\\", regex=False, na=False)
+            raw.loc[escaped, column] = raw.loc[escaped, column].map(dialects.unescaped)
+    return raw
+
+
+def _drop_other_rows(sheet: Sheet, header: Header) -> None:
+    """Blank rows, and the header again, as in files that were joined end to end."""
+    cells = sheet.cells
+    blank = cells.index[cells.isna().all(axis=1)]
+    suspects = cells[cells.iloc[:, 0].fillna("") == header.names[0]].fillna("")
+    # In a file of one column, that may just as well be a value.
+    repeats = suspects.index[(suspects == header.names).all(axis=1) & (len(header.names) > 1)]
+    for rows, what in ((blank, "are blank"), (repeats, "repeat the header")):
+        if len(rows):
+            sheet.note(f"rows that {what} are skipped: {len(rows):,}.")
+            sheet.cells = sheet.cells.drop(rows)
+
+
+def _name_columns(sheet: Sheet, header: Header, raw: pd.DataFrame) -> None:
+    """Only the first may have values and no name. It goes if it merely counts the rows."""
+    cells, where = sheet.cells, f"{sheet.file}, line {header.first_line}"
+    names = [" ".join(name.split()) for name in header.names]
+    if not names[0] and cells["0"].notna().any() and not _counts_rows(cells["0"]):
+        names[0] = ROW_NAME
+        sheet.note(f"its first column has no name, and is called {ROW_NAME}.")
+    seen: set[str] = set()
     for place, name in enumerate(names):
-        column = cells[str(place)].dropna()
-        numbering = place == 0 and column.is_unique and column.str.isdecimal().all()
-        if not name and len(column) and not numbering:
-            raise InputError(f"{sheet.file}, line {line}: column {place + 1} has no name.")
-        if name and name.lower() in map(str.lower, names[:place]):
-            raise InputError(f"{sheet.file}, line {line}: two columns are named {name!r}.")
+        if not name and place and cells[str(place)].notna().any():
+            raise InputError(f"{where}: column {place + 1} has no name.")
+        if name and name.lower() in seen:
+            raise InputError(f"{where}: two columns are named {name!r}.")
+        seen.add(name.lower())
+        written = raw[str(place)].loc[cells.index] if len(raw) > len(cells) else raw[str(place)]
+        if name and not written.equals(cells[str(place)]):
+            sheet.verbatim[name] = written
     cells.columns = pd.Index(names)
     sheet.cells = cells.loc[:, [bool(name) for name in names]]
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    """From 0 as pandas does, or from 1 as R does."""
+    counts = (pd.RangeIndex(start, start + len(column)).astype("string") for start in (0, 1))
+    return any((column.fillna("").array == count.array).all() for count in counts)
+
+
+def _refuse_total(sheet: Sheet) -> None:
+    """A last row may well be named "total". It is one if it has gaps, or adds up a column."""
+    if sheet.cells.empty:
+        return
+    above, last = sheet.cells.iloc[:-1], sheet.cells.iloc[-1]
+    column = last.dropna().index[0]
+    if TOTAL.fullmatch(last[column]):
+        numbers = above.apply(pd.to_numeric, errors="coerce").astype(float)
+        totals = pd.to_numeric(last, errors="coerce").astype(float)
+        adds_up = ((numbers.sum() - totals).abs() <= totals.abs() / 1_000).any()
+        has_gaps = (last.isna() & above.notna().all()).any()
+        is_total = adds_up or has_gaps or above[column].str.fullmatch(DATA.pattern).all()
+    else:
+        is_total = ROW_COUNT.fullmatch(last[column]) and last.count() == 1
+    if is_total and len(above):
+        raise sheet.error(sheet.cells.index[-1], "this looks like a total, not a row. Delete it.")

@@ -67,7 +67,9 @@ class File:
             raise InputError(f"Cannot read {self}: {error}.") from error
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
-            raise InputError(f"{self}, line {line}: a NUL character. Try --encoding utf-16-le.")
+            is_wide = text.count("\0") * 4 > len(text)
+            advice = "Try --encoding utf-16-le" if is_wide else "PostgreSQL's text cannot hold one"
+            raise InputError(f"{self}, line {line}: a NUL character. {advice}.")
         return text
 
 

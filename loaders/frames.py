@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from crossmine.errors import InputError
+from crossmine.loaders.delimited import ROW_NAME
 from crossmine.loaders.store import NewTable, is_column_name
 
 TYPES = (
@@ -32,11 +33,17 @@ def read(frames: Mapping[str, pd.DataFrame]) -> list[NewTable]:
 
 
 def _table(table: str, frame: pd.DataFrame) -> NewTable:
-    """A named index becomes columns. An unnamed one is only row numbers."""
+    """An index becomes columns, unless it is only unnamed row numbers."""
     if not isinstance(table, str) or not isinstance(frame, pd.DataFrame):
         raise InputError(f"Frame {table!r}: give a name as text, and a DataFrame.")
     if isinstance(frame.columns, pd.MultiIndex):
         frame = frame.set_axis(["_".join(filter(None, map(str, c))) for c in frame.columns], axis=1)
+    if (
+        frame.index.names == [None]
+        and len(frame)
+        and not pd.api.types.is_integer_dtype(frame.index)
+    ):
+        frame = frame.rename_axis(ROW_NAME)
     if named := [n for n in frame.index.names if n is not None and n not in frame.columns]:
         frame = frame.reset_index(named)
     frame = frame.reset_index(drop=True).rename(columns=str)

@@ -10,9 +10,9 @@ import pandas as pd
 
 from crossmine.errors import InputError
 from crossmine.loaders import delimited, numbers
-from crossmine.loaders.delimited import Sheet
 from crossmine.loaders.files import File, Options
 from crossmine.loaders.numbers import Numbers
+from crossmine.loaders.sheet import Sheet
 from crossmine.loaders.store import NewTable, Reference
 
 Reader = Callable[[Sheet, str, Options], pd.Series]
@@ -101,6 +101,7 @@ def convert(layout: Layout, sheet: Sheet, options: Options, done: dict[str, NewT
                 header, ~values.isin(parent.rows[parent.key[0]]), f"which is not in {parent.name}."
             )
     table = layout.table(rows)
+    table.notes = sheet.notes
     sheet.refuse(
         sources[table.key[-1]], rows.duplicated(list(table.key)), "which an earlier row has too."
     )

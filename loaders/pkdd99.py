@@ -5,9 +5,9 @@ from __future__ import annotations
 import pandas as pd
 
 from crossmine.loaders import dates
-from crossmine.loaders.delimited import Sheet
 from crossmine.loaders.files import File, Options
 from crossmine.loaders.layout import Column, Layout, coded, convert, open_sheets, plain, text
+from crossmine.loaders.sheet import Sheet
 from crossmine.loaders.store import NewTable
 
 SHORT_DATE = r"\d{6}|\d{8}"

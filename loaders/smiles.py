@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -10,12 +11,15 @@ import pandas as pd
 
 from crossmine.errors import InputError
 from crossmine.loaders import csv_folder, delimited
-from crossmine.loaders.delimited import Sheet
+from crossmine.loaders.dialect import Dialect
 from crossmine.loaders.files import File, Options
 from crossmine.loaders.layout import Column, Layout
+from crossmine.loaders.sheet import Sheet
 from crossmine.loaders.store import NewTable
 
 BOND_SYMBOLS = {"SINGLE": "-", "DOUBLE": "=", "TRIPLE": "#", "AROMATIC": ":"}
+# RDKit stops at a space, and would take "CC O" for ethane. Only an extension in bars may follow.
+WHOLE = re.compile(r"[!-~]+( \|[ -~]*\|)?")
 SHOWN = 20  # Rejected rows that are named: a screenful. A table has them all.
 ATOM = Layout(
     "atom",
@@ -62,7 +66,7 @@ def read(files: list[File], options: Options) -> list[NewTable]:
     bonds, rejected = [], []
     with rdBase.BlockLogs():
         for number, smiles in enumerate(sheet.cells[column].fillna(""), 1):
-            if not smiles or (molecule := Chem.MolFromSmiles(smiles)) is None:
+            if not WHOLE.fullmatch(smiles) or (molecule := Chem.MolFromSmiles(smiles)) is None:
                 rejected.append((number, smiles, _reason(smiles)))
                 continue
             first = len(atoms) + 1
@@ -83,7 +87,7 @@ def read(files: list[File], options: Options) -> list[NewTable]:
             f"{sheet.file}: no value of column {column} is a SMILES that RDKit can read."
         )
     _number(molecules, [number for number, *_ in rejected])
-    molecules.notes = [
+    molecules.notes += [
         f"Rejected: {sheet.error(sheet.cells.index[number - 1], reason)}"
         for number, _, reason in rejected[:SHOWN]
     ]
@@ -113,7 +117,9 @@ def _sheet(files: list[File], options: Options) -> tuple[Sheet, str]:
             dtype="string",
         )
         body = "\n".join("row" if line else "" for line in lines)
-        return Sheet(file, cells[cells["smiles"].str.lower() != "smiles"], ",", body, 1), "smiles"
+        return Sheet(
+            file, cells[cells["smiles"].str.lower() != "smiles"], Dialect(","), body, 1
+        ), "smiles"
     sheet = delimited.read(file, options)
     named = [c for c in sheet.cells.columns if c.lower() == "smiles"]
     if len(named := named or [c for c in sheet.cells.columns if "smiles" in c.lower()]) != 1:
@@ -126,6 +132,8 @@ def _sheet(files: list[File], options: Options) -> tuple[Sheet, str]:
 def _reason(smiles: str) -> str:
     from rdkit import Chem
 
+    if smiles and not WHOLE.fullmatch(smiles):
+        return "not a SMILES: it has a space, or a character outside ASCII"
     if not smiles or (unchecked := Chem.MolFromSmiles(smiles, sanitize=False)) is None:
         return "not a SMILES" if smiles else "no SMILES"
     return (

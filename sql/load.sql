@@ -13,7 +13,7 @@ SELECT attname::text,
        CASE typname WHEN 'int4' THEN 'integer' WHEN 'int8' THEN 'bigint' WHEN 'bool' THEN 'boolean'
                     ELSE typname::text END
 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
+WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped AND attidentity = ''
 ORDER BY attnum;
 
 -- name: constraints

@@ -113,3 +113,50 @@ def test_public_sample_databases(db, data, tmp_path, files, table, label, as_of)
                 n for n, rule in rules if all(oracle.holds(p, tuple(row)) for p in rule.predicates)
             ]
             assert deciding == holding[:1]
+
+
+def proposed(db, target, **tables):
+    """Each table has an `id` from 1 to 50, and columns with the SQL given."""
+    db.run(
+        *(
+            f'CREATE TABLE "{t}" AS SELECT id {c} FROM generate_series(1, 50) id'
+            for t, c in tables.items()
+        )
+    )
+    joins = tomllib.loads(crossmine.init(f'"{target}"', "id % 2", db.url)).get("joins", [])
+    return {(j["table"][7:], *j["columns"], j["references"][7:]) for j in joins}
+
+
+@pytest.mark.parametrize(
+    "form", ["raw_{}s", "stg_shop__{}s", "olist_{}s_dataset", "tbl{}", "Dim{}", "{}s_2024"]
+)
+def test_joins_are_found_whatever_surrounds_a_tables_name(db, form):
+    users, orders = form.format("User"), form.format("Order")
+    assert proposed(db, users, **{users: "", orders: ", 1 + id % 5 AS user_id"}) == {
+        (orders, "user_id", users)
+    }
+
+
+def test_a_join_goes_to_the_table_of_its_own_layer(db):
+    tables = {"raw_users": "", "stg_users": "", "stg_orders": ", id AS user_id"}
+    assert proposed(db, "stg_orders", **tables) == {("stg_orders", "user_id", "stg_users")}
+
+
+def test_small_numbers_under_a_similar_name_make_no_join(db):
+    columns = ", id % 4 + 1 AS orders, id % 3 + 1 AS type_id, id AS postcode, id AS reorder_no, id % 9 + 1 AS item_id, id AS shop"
+    tables = {"order_item": columns, "orders": "", "address_types": "", "post": "", "shop": ""}
+    assert proposed(db, "order_item", **tables) == {("order_item", "shop", "shop")}
+
+
+@pytest.mark.parametrize(
+    ("label", "model"),
+    [
+        ("age::money", "regression"),
+        ("age", "regression"),
+        ("id % 3 / 2.0", "regression"),
+        ("id % 5", "scorecard"),
+    ],
+)
+def test_a_quantity_is_drafted_as_a_regression(db, label, model):
+    db.run(shop())
+    assert tomllib.loads(crossmine.init("customer", label, db.url))["model"] == model

@@ -48,6 +48,10 @@ SAME = {
         "1999-12-01", "1 Dec 1999"
     ),
     "midnight": lambda t: t.replace("-13,", "-13 00:00:00,").replace("-01,", "-01 00:00:00,"),
+    "code fence": lambda t: f"```csv\n{t}```\n",
+    "backslashes": lambda t: t.replace('""hi""', r"\"hi\"").replace(
+        "NA,,,,", r"NA,\N,0000-00-00,\N,\N"
+    ),
     "marked gaps": lambda t: t.replace("NA,,,,", "NA,,N/A,NULL,"),
 }
 REFUSED = {
@@ -61,6 +65,8 @@ REFUSED = {
     "a;b\nx;1,234\n": "line 2: b is '1,234', which could be a fraction or thousands",
     "a,b\nx,1\nx,2\nx,3\nx,4o\n": "line 5: b is '4o', which is not a number",
     "a,b\nx,$1\nx,€2\n": "line 3: b is '€2', whose unit differs",
+    'a,b\n"x, y",1\n"say "hi" now",2\n': "line 3: a quote is opened",
+    "a,b\nx,1\0\n": "line 2: a NUL character. PostgreSQL",
     "a,b\nx,1\nTotal,1\n": "line 3: this looks like a total",
     "": "is empty",
 }
@@ -115,7 +121,7 @@ def test_load_csv_infers_types_and_keys(db, tmp_path):
     assert db.dicts('TABLE s."it\'s 100%"')[0] == {"order_id": 7, 'a "b"': "\\N"}
     assert db.rows(
         "SELECT contype::text, count(*) FROM pg_constraint WHERE connamespace = 's'::regnamespace AND contype IN ('f', 'p') GROUP BY 1 ORDER BY 1"
-    ) == [("f", 3), ("p", 3)]
+    ) == [("f", 3), ("p", 4)]
 
 
 @pytest.fixture

@@ -36,6 +36,13 @@ def test_molecules_are_loaded_and_rejected_rows_reported(db, tmp_path, file, tex
     assert "N=N=N-C-C-C-n:c:c:c=O" in fragments(db, "count(all) >= 1 and contains('N=N=N')")
 
 
+def test_a_smiles_with_a_space_is_rejected_whole(db, tmp_path):
+    (tmp_path / "m.csv").write_text("smiles\nCC O\nCCO |$;;R$|\nCCé\n")
+    crossmine.load("smiles", tmp_path / "m.csv", db.url, schema="s")
+    assert db.rows("SELECT smiles FROM s.rejected ORDER BY molecule_id") == [("CC O",), ("CCé",)]
+    assert db.value("SELECT count(*) FROM s.atom") == 3
+
+
 def test_counts_agree_with_rdkit_on_real_compounds(db, data, tmp_path):
     sample = pd.read_csv(data / "hiv" / "HIV.csv").sample(150, random_state=0)
     sample.to_csv(tmp_path / "sample.csv", index=False)

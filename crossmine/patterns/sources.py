@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from crossmine.errors import InputError
+from crossmine.errors import InputError, suggestion
 from crossmine.paths.path import Field, Hop, Lookups, Path, clock_of, reaches
 from crossmine.patterns.language import Events, Fragments, Source, Text
 from crossmine.schema import times
-from crossmine.schema.catalog import one_of, suggestion
+from crossmine.schema.catalog import one_of
 from crossmine.schema.graph import Link, Skip
 from crossmine.schema.sources import Sources
 from crossmine.task import Mining, Network, Sequence

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from crossmine.database.compose import Sql, literal, name, sql, statement
 from crossmine.database.session import Record, Session, blaming
-from crossmine.errors import InputError
+from crossmine.errors import InputError, suggestion
 from crossmine.schema.graph import WHOLE_NUMBERS, Column, Skip
 
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$")
@@ -156,12 +155,6 @@ def one_of(entries: Iterable[Entry], spelled: str, setting: str, where: str) -> 
         hint = suggestion(spelled, (e.qualified if "." in spelled else e.name for e in entries))
         raise InputError(f"{setting}: there is no table {spelled!r} {where}.{hint}")
     return found[0]
-
-
-def suggestion(wrong: str, choices: Iterable[str]) -> str:
-    by_lower = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(wrong.lower(), by_lower, n=1)
-    return f" Did you mean {by_lower[close[0]]!r}?" if close else ""
 
 
 def _add_column(

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from crossmine.database.compose import sql, statement, trusted
 from crossmine.database.session import Session, blaming
-from crossmine.errors import InputError
-from crossmine.schema.catalog import Entry, suggestion
+from crossmine.documents import lookalike
+from crossmine.errors import InputError, suggestion
+from crossmine.schema.catalog import Entry
 
 
 def type_of(session: Session, entry: Entry, text: str, setting: str) -> str:
@@ -17,7 +18,7 @@ def type_of(session: Session, entry: Entry, text: str, setting: str) -> str:
         with blaming(f"{setting} = {text!r}"):
             return str(session.value(query))
     except InputError as error:
-        raise InputError(f"{error}.{suggestion(text, entry.columns)}") from error
+        raise InputError(f"{error}.{lookalike(text) or suggestion(text, entry.columns)}") from error
 
 
 def check_condition(session: Session, entry: Entry, condition: str, setting: str) -> None:

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from crossmine.database.compose import Sql, all_of, name, names, sql
 from crossmine.database.session import Session
+from crossmine.schema import naming
 from crossmine.schema.catalog import IDENTIFIER_NAME, Entry, ForeignKey
 from crossmine.schema.graph import TEXTS, TIMES, WHOLE_NUMBERS, Column
+from crossmine.schema.naming import Match
 
 SAMPLE = 100_000  # Rows that are enough for a guess.
 CONTAINED = 0.9  # The share of a column's values that must be among the key's.
 # So many different text values, all among a key's, suggest a join whatever the name.
 DISTINCTIVE = 10
-GENERIC = ("id", "key", "code", "no", "number", "name")
-SELF = re.compile(r"(parent|manager|supervisor|boss|reportsto|referrer|referredby)(id)?")
+# Of its parent's range of numbers, which a column must span if its name may be that of a count.
+SPAN = 0.5
+
+Slot = tuple[Entry, frozenset[str]]  # Columns that may have one parent.
+Candidates = tuple[Match | None, list[ForeignKey]]  # For one slot, with names that fit alike.
 
 
 class Proposal(NamedTuple):
@@ -43,7 +48,8 @@ def key(session: Session, entry: Entry, rows: int | None = None) -> tuple[str, .
     usable = [
         c for c, facts in entry.columns.items() if _family(facts) and c not in entry.unreadable
     ]
-    own = [(c,) for c in usable if _plain(c) in _names_for(entry) - _stems(entry) | {"id"}]
+    own_names = naming.own_key_names(entry)
+    own = [(c,) for c in usable if naming.plain(c) in own_names]
     leading = [tuple(usable[:count]) for count in range(1, min(3, len(usable)) + 1)]
     identifiers = tuple(c for c in usable if IDENTIFIER_NAME.search(c))
     times = [c for c in usable if entry.columns[c].type in TIMES]
@@ -68,66 +74,80 @@ def joins(
     """At most one parent for any columns, and one direction for any pair of keys."""
     taken = {(key.child, column) for key in declared for column in key.columns}
     linked = {(key.parent, key.child) for key in declared}
-    found: dict[tuple[Entry, frozenset[str]], Proposal] = {}
-    for by_name in (True,) if declared else (True, False):
-        for candidate in _named(entries) if by_name else _textual(entries):
-            slot = (candidate.child, frozenset(candidate.columns))
-            mirror = found.get((candidate.parent, frozenset(candidate.key)))
-            if slot in found or (mirror and mirror.key.parent is candidate.child):
-                continue
-            if (candidate.child, candidate.parent) in linked or taken.issuperset(
-                (candidate.child, c) for c in candidate.columns
-            ):
-                continue
-            values, share = _containment(session, candidate, rows)
-            if share >= CONTAINED if by_name else (share == 1 and values >= DISTINCTIVE):
-                found[slot] = Proposal(candidate, share)
+    found: dict[Slot, Proposal] = {}
+    by_values: list[Candidates] = [] if declared else _textual(entries)
+    for match, rivals in _named(entries) + by_values:
+        child, columns = rivals[0].child, rivals[0].columns
+        if (child, frozenset(columns)) in found or taken >= {(child, c) for c in columns}:
+            continue
+        open_rivals = (
+            k for k in rivals if (child, k.parent) not in linked and not _mirrors(k, found)
+        )
+        fitting = [p for key in open_rivals if (p := _fitting(session, key, match, rows))]
+        # Where the values fit two tables whose names fit alike, a wrong join is worse than none.
+        if len(fitting) == 1 or (fitting and match == Match.SAME_KEY):
+            found[child, frozenset(columns)] = fitting[0]
     return list(found.values())
 
 
-def _named(entries: list[Entry]) -> list[ForeignKey]:
-    """Columns whose names point at another table's key. Those that name the table come first."""
-    ranked = []
-    for child in entries:
-        for parent in (entry for entry in entries if entry.key):
-            for rank, columns in _matches(child, parent):
-                pairs = zip(columns, parent.key, strict=True)
-                if all(_comparable(child, ours, parent, theirs) for ours, theirs in pairs):
-                    ranked.append((rank, ForeignKey(child, columns, parent, parent.key)))
-    return [key for _, key in sorted(ranked, key=lambda pair: pair[0])]
+def _mirrors(key: ForeignKey, found: dict[Slot, Proposal]) -> bool:
+    mirror = found.get((key.parent, frozenset(key.key)))
+    return mirror is not None and mirror.key.parent is key.child
 
 
-def _matches(child: Entry, parent: Entry) -> Iterator[tuple[int, tuple[str, ...]]]:
-    spelled = {_plain(column): column for column in child.columns}
-    if len(parent.key) > 1:
-        if child is not parent and all(_plain(column) in spelled for column in parent.key):
-            yield 1, tuple(spelled[_plain(column)] for column in parent.key)
-        return
-    key, pointers = _plain(parent.key[0]), _names_for(parent)
-    for plain, column in spelled.items():
-        if child is parent and (column,) == parent.key:
-            continue
-        bare = re.sub(r"\d", "", plain)
-        if bare in pointers or (child is parent and SELF.fullmatch(bare)):
-            yield 0, (column,)
-        elif (column,) == child.key:
-            continue  # Two tables with keys of one name: either could be the parent.
-        elif bare.endswith(tuple(pointers - _stems(parent))) or (
-            key not in GENERIC and plain == key
-        ):
-            yield 2, (column,)
+def _fitting(
+    session: Session, key: ForeignKey, match: Match | None, rows: int | None
+) -> Proposal | None:
+    values, share = _containment(session, key, rows)
+    if match is None:
+        return Proposal(key, share) if share == 1 and values >= DISTINCTIVE else None
+    if share < CONTAINED:
+        return None
+    if _family(key.child.columns[key.columns[0]]) == "number":  # Small ones are in any key.
+        if match == Match.BARE and _span(session, key) < SPAN:
+            return None
+        is_far = match == Match.PREFIXED_TABLE and naming.has_telling_prefix(key.child, key.parent)
+        if is_far and values < DISTINCTIVE:
+            return None
+    return Proposal(key, share)
 
 
-def _textual(entries: list[Entry]) -> Iterator[ForeignKey]:
+def _span(session: Session, key: ForeignKey) -> float:
+    span = "(SELECT max({0})::float8 - min({0}) + 1 FROM {1})"
+    ours, theirs = (
+        sql(span, names(key.columns), key.child.sql),
+        sql(span, names(key.key), key.parent.sql),
+    )
+    return float(session.value(sql("SELECT {} / {}", ours, theirs)))
+
+
+def _named(entries: list[Entry]) -> list[Candidates]:
+    """Columns whose names point at other tables' keys. The surest come first."""
+    rivals: dict[tuple[Match, int, Slot], list[ForeignKey]] = {}
+    for child, parent in product(entries, (entry for entry in entries if entry.key)):
+        for match, columns in naming.matches(child, parent):
+            pairs = zip(columns, parent.key, strict=True)
+            if all(_comparable(child, ours, parent, theirs) for ours, theirs in pairs):
+                kinship = 0 if match == Match.SAME_KEY else naming.kinship(child, parent)
+                rank = (match, -kinship, (child, frozenset(columns)))
+                rivals.setdefault(rank, []).append(ForeignKey(child, columns, parent, parent.key))
+    ranks = sorted(rivals, key=lambda rank: rank[:2])
+    # A column whose name is another table's exactly means that one, even if its values do not fit.
+    surest = {slot for match, _, slot in ranks if match == Match.EXACT}
+    return [(r[0], rivals[r]) for r in ranks if r[0] <= Match.SAME_KEY or r[2] not in surest]
+
+
+def _textual(entries: list[Entry]) -> list[Candidates]:
     """Any text column against any text key. Small integers would match by chance."""
     parents = [
         e for e in entries if len(e.key) == 1 and _family(e.columns[e.key[0]]) in ("text", "uuid")
     ]
-    for child in entries:
-        for column in (c for c in child.columns if (c,) != child.key):
-            for parent in parents:
-                if _comparable(child, column, parent, parent.key[0]):
-                    yield ForeignKey(child, (column,), parent, parent.key)
+    columns = ((child, c) for child in entries for c in child.columns if (c,) != child.key)
+    return [
+        (None, [ForeignKey(child, (column,), parent, parent.key)])
+        for (child, column), parent in product(columns, parents)
+        if _comparable(child, column, parent, parent.key[0])
+    ]
 
 
 def _containment(session: Session, key: ForeignKey, rows: int | None) -> tuple[int, float]:
@@ -170,24 +190,3 @@ def _family(column: Column) -> str | None:
     return (
         "text" if column.type in TEXTS else column.type if column.type in ("uuid", *TIMES) else None
     )
-
-
-def _stems(entry: Entry) -> set[str]:
-    """The table's name, and its singular."""
-    table = _plain(re.sub(r"(?i)^(dim|tbl|fact|stg)_", "", entry.name))
-    return {
-        table,
-        re.sub("ies$", "y", table),
-        table.removesuffix("s"),
-        table.removesuffix("es"),
-    } - {""}
-
-
-def _names_for(entry: Entry) -> set[str]:
-    """What a column that identifies the table's rows may be called."""
-    endings = {"", *GENERIC[:-1], *(_plain(column) for column in entry.key[:1])}
-    return {stem + ending for stem in _stems(entry) for ending in endings}
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"[\W_]", "", text.lower())

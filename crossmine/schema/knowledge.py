@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from crossmine.database.compose import name, sql
 from crossmine.database.session import Session, blaming
-from crossmine.errors import InputError
+from crossmine.errors import InputError, suggestion
+from crossmine.schema import values
 from crossmine.schema.expressions import type_of
 from crossmine.schema.graph import NUMBERS, TIMES, Column, Graph, Skip, Table
 from crossmine.schema.label import LabelGuard
@@ -17,6 +18,7 @@ from crossmine.task import Hierarchy, Lookup, Task
 
 # In one hierarchy, a value counting once for each level above it. A version stores them all.
 MAX_MEMBERS = 100_000
+MISSPELT = 0.75  # Of their letters in common, as when one in four is wrong.
 Levels = dict[str, list[str | float]]
 
 
@@ -40,7 +42,7 @@ def derive(session: Session, tables: Tables, task: Task, guard: LabelGuard) -> N
             raise InputError(f"{setting}: type {type} is not supported. Cast it.")
 
 
-def annotate(session: Session, tables: Tables, task: Task, graph: Graph) -> None:
+def annotate(session: Session, tables: Tables, task: Task, graph: Graph, is_attended: bool) -> None:
     knowledge = task.knowledge
     if graph.as_of:
         _skip_untimely(graph)
@@ -55,6 +57,8 @@ def annotate(session: Session, tables: Tables, task: Task, graph: Graph) -> None
     _direct(tables, knowledge.decreasing, "decreasing", -1)
     for hierarchy in knowledge.hierarchies:
         _add_levels(session, tables, hierarchy)
+        if is_attended:  # At night a value that has merely gone must not stop the job.
+            _check_spelling(session, tables, hierarchy)
 
 
 def _classify(tables: Tables, graph: Graph, attribute: str, lists: dict[str, list[str]]) -> None:
@@ -125,6 +129,23 @@ def _add_levels(session: Session, tables: Tables, hierarchy: Hierarchy) -> None:
         column.levels[level] = tuple(sorted(set(_typed([level, *below], column))))
     if not any(len(values) > 1 for values in column.levels.values()):
         raise InputError(f"{setting}: no level has several values of type {column.type}.")
+
+
+def _check_spelling(session: Session, tables: Tables, hierarchy: Hierarchy) -> None:
+    """A member need not be in the data yet. But it is misspelt if it is so like one that is."""
+    setting = f"[[knowledge.hierarchies]] {hierarchy.column}"
+    entry, column = tables.split(hierarchy.column, setting)
+    facts = entry.columns[column]
+    if not (facts.levels and hierarchy.levels and facts.kind == "category"):
+        return
+    query = "SELECT DISTINCT value FROM (SELECT {} AS value FROM {}) r WHERE value <> '' LIMIT {}"
+    value = values.category(facts.sql(column), facts.type)
+    seen = {found for (found,) in session.rows(sql(query, value, entry.sql, MAX_MEMBERS))}
+    members = {str(m) for listed in hierarchy.levels.values() for m in _typed(listed, facts)}
+    unlisted = sorted((seen | set(hierarchy.levels)) - members)
+    for member in sorted(members - seen - set(hierarchy.levels)) if len(seen) < MAX_MEMBERS else ():
+        if (hint := suggestion(member, unlisted, likeness=MISSPELT)) or not members & seen:
+            raise InputError(f"{setting}: no row has the value {member!r}.{hint}")
 
 
 def _below(levels: Levels, top: str, setting: str) -> list[str | float]:

@@ -56,7 +56,7 @@ def resolve(
     times.set_times(session, tables, task, graph, rewritten)
     guard.hide(tables, graph)
     reach.confine_joins(tables)
-    knowledge.annotate(session, tables, task, graph)
+    knowledge.annotate(session, tables, task, graph, is_attended=within is None)
     # Until now the links led to skipped tables too, since those can hide the rows of others.
     graph.links = tables.links(tables.reached())
     reached = [tables.names[entry] for entry in tables.reached()]

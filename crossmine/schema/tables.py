@@ -84,7 +84,8 @@ class Tables:
     def split(self, spelled: str, setting: str) -> tuple[Entry, str]:
         """Reads `table.column`. Names may hold dots themselves, so each dot is tried."""
         splits = [(spelled[:i], spelled[i + 1 :]) for i, c in enumerate(spelled) if c == "."]
-        table, column = next((s for s in splits if self.is_table(s[0])), (spelled, ""))
+        unknown = splits[-1] if splits else (spelled, "")
+        table, column = next((s for s in splits if self.is_table(s[0])), unknown)
         if not column and spelled in self.target.columns:
             raise InputError(f"{setting}: write {self.names[self.target]}.{spelled} for a column.")
         entry = self.table(table, setting)

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from crossmine.database.session import Session
-from crossmine.errors import InputError
-from crossmine.schema.catalog import suggestion
+from crossmine.errors import InputError, suggestion
 from crossmine.schema.dates import Dates
 from crossmine.schema.graph import NUMBERS, TIMES, Graph, Link, Rewritten, Skip, Table
 from crossmine.schema.tables import Tables

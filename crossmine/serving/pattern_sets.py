@@ -10,13 +10,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crossmine.database.compose import Sql, commas, join, literal, name, sql, statement
-from crossmine.errors import CrossMineError, DatabaseError, InputError
+from crossmine.errors import CrossMineError, DatabaseError, InputError, suggestion
 from crossmine.features.kinds.pattern import Contains
 from crossmine.patterns import walks
 from crossmine.patterns.file import PatternTask
 from crossmine.patterns.language import Pattern, Source
 from crossmine.patterns.walks import Start
-from crossmine.schema.catalog import suggestion
 from crossmine.schema.sources import Sources
 from crossmine.scoring.indexes import Indexes
 from crossmine.serving.objects import PATTERN_VIEWS, Objects

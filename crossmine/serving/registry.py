@@ -9,9 +9,8 @@ from msgspec.structs import replace
 
 from crossmine.database.compose import Sql, name, sql, statement
 from crossmine.database.session import Session
-from crossmine.errors import DatabaseError, InputError
+from crossmine.errors import DatabaseError, InputError, suggestion
 from crossmine.rules.version import Version
-from crossmine.schema.catalog import suggestion
 from crossmine.schema.graph import Rewritten
 from crossmine.task import Task
 

@@ -11,17 +11,19 @@ from msgspec.structs import replace
 from crossmine.commands.drafting import clocks
 from crossmine.commands.drafting.joins import missing_joins, missing_key
 from crossmine.database.compose import sql
-from crossmine.database.session import Session
+from crossmine.database.session import Session, blaming
 from crossmine.schema.catalog import Catalog, Entry
 from crossmine.schema.dates import Dates
 from crossmine.schema.expressions import type_of
 from crossmine.schema.graph import NUMBERS, TIMES, Skip
-from crossmine.schema.guess import Proposal
+from crossmine.schema.guess import SAMPLE, Proposal
 from crossmine.schema.sources import Sources, resolve
 from crossmine.schema.times import toml
 from crossmine.search import profiling
+from crossmine.targets.rows import TargetRows
 from crossmine.task import MAX_NAME_BYTES, Join, Task
 
+MOST_CLASSES = 12  # Of a label that is a whole number: a rating out of ten, or a month.
 SPLIT = re.compile(r"(cv_?)?(fold|split)", re.IGNORECASE)
 
 
@@ -74,6 +76,21 @@ def _model_name(target: Entry, label: str) -> str:
     return (words or "model").encode()[:MAX_NAME_BYTES].decode(errors="ignore")
 
 
+def _is_quantity(session: Session, sources: Sources) -> bool:
+    """Whether the label is money, has fractions, or has too many values for classes."""
+    graph, targets = sources.graph, TargetRows(sources.graph)
+    if graph.label_type not in NUMBERS:
+        return graph.label_type == "money"
+    rows = targets.select(label=targets.label(regression=True))
+    query = (
+        "SELECT count(DISTINCT label), bool_or(label <> floor(label))"
+        " FROM (SELECT label FROM {} r WHERE label IS NOT NULL LIMIT {}) head"
+    )
+    with blaming(f"label = {graph.label!r}"):
+        [(values, has_fractions)] = session.rows(sql(query, rows, SAMPLE))
+    return bool(values > MOST_CLASSES or (has_fractions and values > 2))
+
+
 def _has_events(entry: Entry) -> bool:
     dates = clocks.candidates(entry, numeric=False)
     return not all(map(clocks.UNRELATED.search, dates))
@@ -107,7 +124,10 @@ class Draft:
         task = self.task
         yield from _comment("A draft. Check the guesses below, then run: crossmine train THIS_FILE")
         yield from (f"{key} = {toml(getattr(task, key))}" for key in ("name", "table", "label"))
-        yield 'model = "scorecard"  # or "rules", for a list of rules; or "regression"'
+        if _is_quantity(self.session, self.sources):
+            yield 'model = "regression"  # for a quantity; "scorecard" is for classes'
+        else:
+            yield 'model = "scorecard"  # or "rules", for a list of rules; or "regression"'
         yield f"ignore = {_array(task.ignore)}  # tables, or table.column"
         yield ""
         yield from self._as_of(events)
