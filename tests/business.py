@@ -48,6 +48,12 @@ REWRITES = {
             INSERT INTO s SELECT id, (SELECT count(*) {PAST}) FROM member""",
         "s.c",
     ),
+    "cleared flag": _kept("boolean", f"random() < 0.5 AND NOT {GONE}"),
+    "cleared key": (
+        f"""CREATE TABLE s AS SELECT generate_series(0, 29) AS id, random() AS x; ALTER TABLE s ADD PRIMARY KEY (id);
+            ALTER TABLE member ADD c int REFERENCES s; UPDATE member SET c = id % 30 WHERE {GONE} IS NOT TRUE""",
+        "member.c",
+    ),
     "old events": (
         f"ALTER TABLE sale ADD c boolean; UPDATE sale SET c = member_id IN (SELECT id FROM member WHERE {GONE})",
         "sale.c",

@@ -63,6 +63,12 @@ CASES = {
         "CREATE VIEW v AS SELECT id, true AS lost FROM loan WHERE status = 'B' UNION ALL SELECT id, false FROM loan WHERE status = 'A'",
         VIEW_KEY | {"table": "v", "label": "lost"},
     ),
+    "a table for each class": (
+        """CREATE TABLE won (id int PRIMARY KEY REFERENCES loan); CREATE TABLE lost (id int PRIMARY KEY REFERENCES loan);
+           INSERT INTO won SELECT id FROM loan WHERE status = 'A'; INSERT INTO lost SELECT id FROM loan WHERE status = 'B';
+           UPDATE loan SET status = NULL; CREATE VIEW v AS SELECT id, true AS y FROM won UNION ALL SELECT id, false FROM lost""",
+        VIEW_KEY | {"table": "v", "label": "y"},
+    ),
     "a subquery": (
         "CREATE TABLE loss (loan_id int REFERENCES loan); INSERT INTO loss SELECT id FROM loan WHERE status = 'B'",
         {"label": "EXISTS (SELECT FROM loss WHERE loan_id = loan.id)", "ignore": ["loan.status"]},
@@ -142,6 +148,7 @@ MADE_OF_SCORE = {
     "a union": f"SELECT id, true FROM ({LOW}) l UNION SELECT id, false FROM (SELECT id FROM member EXCEPT {LOW}) h",
     "an intersection": "SELECT id, EXISTS (SELECT m.id, true INTERSECT SELECT id, score < 0.3 FROM member) FROM member m",
     "a join's condition": "SELECT id, bad FROM band JOIN member ON score >= low AND score < high",
+    "a list of bands": "SELECT id, y FROM member JOIN (VALUES (0, true), (1, false)) b (low, y) ON floor(score * 2) = low",
     "a join in WHERE": "SELECT id, name = 'x' FROM member, band b, tier t WHERE score BETWEEN low AND high AND b.bad = t.bad",
     "an outer join's condition": "SELECT id, bad IS NULL FROM band RIGHT JOIN member ON score < high",
     "a full join": f"SELECT id, l.one IS NULL FROM member FULL JOIN (SELECT id, 1 AS one FROM ({LOW}) s) l USING (id)",

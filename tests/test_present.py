@@ -45,6 +45,10 @@ def test_the_horizon_holds_with_a_mistyped_year_and_placeholders(db):
     db.run("""
         INSERT INTO sale VALUES (1, '2024-03-05'), (1, '2042-03-05'), (1, 'infinity');
         INSERT INTO sale SELECT id, unnest('{1900-01-01, 9999-12-31}'::date[]) FROM member;
+        CREATE TABLE booking AS SELECT id AS member_id, date '2022-06-01' + id AS day FROM member;
+        CREATE TABLE bill AS SELECT id AS member_id, unnest('{2022-10-01, 2022-11-01}'::date[]) AS day FROM member;
+        ALTER TABLE booking ADD FOREIGN KEY (member_id) REFERENCES member;
+        ALTER TABLE bill ADD FOREIGN KEY (member_id) REFERENCES member; INSERT INTO bill VALUES (1, '2023-11-01');
     """)
     assert db.train(**TASK).counts.unsettled == clean.counts.unsettled
 

@@ -45,7 +45,7 @@ def test_fixed_vouches_for_a_value_and_shows_what_the_check_prevents(db):
         db.train(**TASK, fixed=["member.cc"])
 
 
-def test_a_fixed_amount_that_sets_all_later_events_stays_beside_their_counter(db):
+def test_a_fixed_amount_that_sets_all_later_events_stays_beside_a_counter_or_a_balance(db):
     db.run(f"""
         CREATE TABLE loan AS SELECT id, {TODAY} - (random() * 900)::int AS made, 1000 + random() * 9000 AS size FROM generate_series(1, 2000) id;
         ALTER TABLE loan ADD PRIMARY KEY (id), ADD label boolean, ADD paid int; UPDATE loan SET label = random() < size / 15000;
@@ -58,6 +58,11 @@ def test_a_fixed_amount_that_sets_all_later_events_stays_beside_their_counter(db
         table="loan", as_of="made", horizon=180, times={"pay": "day"}, model="scorecard"
     )
     assert (left_out(version), columns(version)) == (["loan.paid"], {("loan", "size")})
+    db.run("UPDATE loan SET paid = size - paid * size / 90", "UPDATE pay SET amount = amount / 15")
+    balance = db.train(
+        table="loan", as_of="made", horizon=180, times={"pay": "day"}, model="scorecard"
+    )
+    assert (left_out(balance), columns(balance)) == (["loan.paid"], {("loan", "size")})
 
 
 def test_a_last_touched_date_shows_which_rows_have_changed_where_there_are_no_events(db):
@@ -79,6 +84,7 @@ def test_a_date_is_not_doubted_for_its_name(db):
     Business(db, members=600)
     db.run("""
         ALTER TABLE sale ADD credited_on date; UPDATE sale SET credited_on = at::date + 3;
+        ALTER TABLE member ADD updated date; UPDATE member SET updated = joined + 14; ALTER TABLE member ALTER updated SET NOT NULL;
         ALTER TABLE member ADD last_exchange_date date; UPDATE member SET last_exchange_date = joined - id % 50;
     """)
     assert not left_out(db.train(**TASK | {"times": {"member": "joined", "sale": "at"}}))
@@ -100,6 +106,17 @@ def test_a_parents_only_date_hides_nothing_unless_it_is_its_creation(db, value, 
     version = db.train(**TASK | {"times": {}})
     assert (version.model.graph.tables["member"].clock, left_out(version)) == (None, subjects)
     assert ("member", "tier") in columns(version)
+
+
+def test_an_order_that_is_placed_with_its_last_line_keeps_its_clock(db):
+    Business(db, members=600)
+    db.run("""
+        ALTER TABLE sale ADD id serial PRIMARY KEY;
+        CREATE TABLE line AS SELECT id AS sale_id, at::date - back AS added FROM sale, generate_series(0, 4, 2) back;
+        ALTER TABLE line ADD FOREIGN KEY (sale_id) REFERENCES sale;
+    """)
+    version = db.train(**TASK)
+    assert (left_out(version), version.model.graph.tables["sale"].clock) == ([], "at")
 
 
 def test_a_last_touched_date_is_never_a_clock(db):

@@ -56,14 +56,14 @@ def _how(table: Table) -> str:
 
 def _refuse_guesses(graph: Graph, found: list[Cut]) -> None:
     lines = [
-        f"    {toml(cut.table)} = false  # or {toml(str(table.clock))}, which hides"
-        f" {cut.hidden:.0%}"
+        f"    {toml(cut.table)} = {toml(str(table.clock))}  # or {toml(cut.table)} = false, if it"
+        f" wrongly hides {cut.hidden:.0%}"
         for cut in found
         if (table := graph.tables[cut.table]).inferred and (cut.hidden or 0) >= NEARLY_ALL
     ]
     if lines:
         raise InputError(
-            "In these tables the only time column hides nearly every row, so it may say when a row"
-            " was last changed, not when it became known. Under [times], mark the table timeless,"
-            " or confirm the column:\n    [times]\n" + "\n".join(lines)
+            "In these tables the only date hides nearly every row. That is right if the rows came"
+            " after the cut-offs, and wrong if it says when they were loaded. Confirm it under"
+            " [times], or else mark the table timeless:\n    [times]\n" + "\n".join(lines)
         )

@@ -1,4 +1,4 @@
-"""Refuses labels that are plainly unsettled, in a task that has no horizon.
+"""Refuses labels that are plainly unsettled: the task has no horizon, or too short a one.
 
 A label that is computed from the events so far makes the newest targets all look alike: none has
 had time to come back, or to default.
@@ -20,11 +20,12 @@ PERIODS = (64, 16, 4)  # The rows are cut into about so many, as a horizon may b
 # The last period must differ from the usual one by so great a share of its rows, and by so many
 # times the usual difference between periods. Seasons and trends move a label by less.
 LEAST_SHIFT, DEVIATIONS = 0.2, 6
+ALL_ALIKE = 0.97  # Of the last period. It takes so much to doubt a horizon that the task gives.
 RECENT = 1 / 4  # Of the whole time. A shift that began earlier than so long ago has another cause.
 
 
 def check_settled(sampler: Sampler, sample: Sample) -> None:
-    if sampler.task.horizon or not sampler.sources.graph.as_of:
+    if not sampler.sources.graph.as_of:
         return
     for description, outcomes in sample.outcomes().items():
         for count in PERIODS:
@@ -54,14 +55,18 @@ def _check_periods(
     shift = rates[-1] - usual
     if shift < max(LEAST_SHIFT, DEVIATIONS * between_periods, DEVIATIONS * by_chance):
         return
+    if sampler.task.horizon and rates[-1] < ALL_ALIKE:
+        return
     present = sampler.present
     last_usual = np.flatnonzero(rates - usual < shift / 4)[-1]
     if present - starts[last_usual + 1] > RECENT * (present - starts[0]):
         return
     wait = present - sample.times[periods == last_usual].max()
     unit = "days" if sampler.sources.graph.cutoff_type in TIMES else "in the unit of `as_of`"
+    horizon = max(1 + int(sampler.task.horizon or 0), int(wait))
+    otherwise = "" if sampler.task.horizon else "\nIf they are known at once, write horizon = 1."
     raise InputError(
         f"The newest labels are not settled: {rates[-1]:.0%} of them are {description}, against"
-        f" {usual:.0%} of the earlier ones. Say how long a label takes, by adding this line to the"
-        f" task:\n    horizon = {max(1, int(wait))}  # {unit}; older labels look settled"
+        f" {usual:.0%} of the earlier ones. Say how long a label takes, with this line in the"
+        f" task:\n    horizon = {horizon}  # {unit}; older labels look settled{otherwise}"
     )

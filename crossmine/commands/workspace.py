@@ -130,7 +130,7 @@ class Workspace:
         fellows = [summary for summary in summaries if not summary.feature.path][:MAX_FELLOWS]
         named = [summary.predicate(">=", 1) for summary in fellows if summary.test]
         more = self.audit.rewritten((summary.feature for summary in fellows), named)
-        raise RestsOnRewritten(found + more)
+        raise RestsOnRewritten(found + [new for new in more if str(new) not in map(str, found)])
 
     def _read(self, learners: list[Learner]) -> Readings:
         features, predicates = _chosen(learners)

@@ -66,10 +66,12 @@ class Entry:
 
     def sample(self, most: int = SAMPLE_BYTES) -> Sql:
         """A FROM item with about so many bytes of its pages, or with all of it if it has none."""
-        if self.bytes <= most:
+        if (share := self.sampled_share(most)) == 1:
             return self.sql
-        percent = literal(100 * most / self.bytes)
-        return sql("{} TABLESAMPLE SYSTEM ({}) REPEATABLE (0)", self.sql, percent)
+        return sql("{} TABLESAMPLE SYSTEM ({}) REPEATABLE (0)", self.sql, literal(100 * share))
+
+    def sampled_share(self, most: int = SAMPLE_BYTES) -> float:
+        return most / max(most, self.bytes)
 
     def is_unique(self, columns: Iterable[str]) -> bool:
         return any(set(key) <= set(columns) for key in self.unique)

@@ -16,14 +16,17 @@ from crossmine.database.compose import Sql, all_of, commas, name, names, sql, st
 from crossmine.database.session import Session
 from crossmine.schema.catalog import Entry
 from crossmine.schema.graph import TIMES, Graph, Link, Rewritten, Skip
+from crossmine.schema.guess import SAMPLE, repeated
 from crossmine.schema.values import equal, hashed, number
 
 COMPARED = 100  # Rows to set beside their events. A share is then known to within a tenth.
+FIRST_ROWS = 5_000  # Enough for a table of events to repeat a parent.
 FEWEST = 20  # Rows that can tell. With fewer, no share is evidence.
 # A date may be touched by several kinds of event, so each kind accounts for only some rows.
 MATCHING = 1 / 3
 PILE_UP = 3  # Times as dense as just before. Dates that are set once thin out as their rows age.
 STRAY = 0.01  # Up to this share of the rows may be mistakes.
+TERMS = 12  # A date that follows its row by so few spans was set from it, as a trial's end is.
 MISSING = 0.1  # A date that more of the rows lack does not say when they came to be.
 
 
@@ -125,8 +128,12 @@ class Dates:
         entry, clock = self.entries[table], str(self.graph.tables[table].clock)
         date, own = self._days(table, column), self._days(table, clock)
         query = statement("dates.beside_own_time", date=date, own=own, rows=entry.sample())
-        [(rows, known, later, earlier, last, newest_row, lately, before)] = self.session.rows(query)
+        [(rows, known, later, earlier, last, newest_row, lags, lately, before)] = self.session.rows(
+            query
+        )
         if not later or last < self._first_cutoff:  # No cut-off would ever hide it.
+            return None
+        if later == rows and lags <= TERMS:
             return None
         # One that is set once, or is known ahead, runs on past the newest row, as a due date does.
         runs_ahead = last >= newest_row + 1 and earlier <= STRAY * rows
@@ -146,11 +153,21 @@ class Dates:
         """To its children. A row that is its parent's only one shares the parent's too."""
         yield from self._children(table)
         for up in self.graph.links[table]:
-            if up.up and self.entries[table].is_unique(up.source_columns):
-                siblings = (d for d in self._children(up.table) if d.source_columns == up.columns)
+            if up.up and self._children(up.table) and self._is_only_one(up):
+                siblings = (
+                    d
+                    for d in self._children(up.table)
+                    if d.source_columns == up.columns and d.table != table
+                )
                 yield from (
                     replace(d, source=table, source_columns=up.source_columns) for d in siblings
                 )
+
+    def _is_only_one(self, up: Link) -> bool:
+        """Rebuilt tables declare no keys, so the first rows may have to tell."""
+        entry = self.entries[up.source]
+        is_declared = entry.is_unique(up.source_columns)
+        return is_declared or not repeated(self.session, entry, up.source_columns, FIRST_ROWS)
 
     def _children(self, table: str) -> list[Link]:
         links = self.graph.links[table]
@@ -189,3 +206,16 @@ class Dates:
     def _days(self, table: str, column: str) -> Sql:
         facts = self.graph.tables[table].columns[column]
         return number(facts.sql(column), facts.type)
+
+
+def earliest(session: Session, entry: Entry, columns: list[str]) -> str | None:
+    """A row's first date is usually its own. The later ones tell what became of it."""
+    if len(columns) < 2:
+        return next(iter(columns), None)
+    times = [number(name(column), entry.columns[column].type) for column in columns]
+    firsts = commas(
+        sql("count(*) FILTER (WHERE {} = least({}))", time, commas(times)) for time in times
+    )
+    rows = sql("(SELECT {} FROM {} LIMIT {})", commas(map(name, columns)), entry.sql, SAMPLE)
+    [counts] = session.rows(sql("SELECT {} FROM {} sample", firsts, rows))
+    return columns[counts.index(max(counts))]

@@ -58,7 +58,7 @@ REASONS = {
     Skip.FORBIDDEN: "forbidden by the task",
     Skip.HOLDS_OUT: "it says which rows are held out",
     Skip.LABEL: "the label, or tied to it",
-    Skip.PICKED_BY_LABEL: "a view that picks its rows by the label",
+    Skip.PICKED_BY_LABEL: "which rows it has follows from the label",
     Skip.REWRITTEN: "rewritten after the cut-off",
     Skip.READS_FUTURE: "it reads a value that the cut-off cannot hide",
     Skip.FREE_TEXT: "free text",

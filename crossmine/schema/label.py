@@ -7,7 +7,7 @@ from crossmine.database.session import Session
 from crossmine.schema.catalog import Entry, ForeignKey
 from crossmine.schema.graph import TIMES, Graph, Skip
 from crossmine.schema.lineage.definitions import Lineage
-from crossmine.schema.lineage.reads import Read, Reads, Role, united
+from crossmine.schema.lineage.reads import ANY_ROW, Read, Reads, Role, united
 from crossmine.schema.tables import Tables
 
 Columns = set[tuple[int, str]]  # Each by its table's OID.
@@ -25,8 +25,10 @@ class LabelGuard:
         self.mentioned = _in_role(reads, Role.MENTION) - key
         # Every subquery of a view is matched on the target's key. That ties none to the label.
         self.columns = _telling(reads) - key | self.values
-        # A label that is taken from another table is a function of what joins that table.
-        is_looked_up = {table for table, _ in self.values} - {table for table, _ in key}
+        # A label that is taken from another table, or from a list, follows from what joins that.
+        view = {target.root} if target.kind in "vm" else set()
+        tables = {table for table, _ in self.values} - view
+        is_looked_up = not tables or tables - {table for table, _ in key}
         self.joined_by = _in_role(reads, Role.JOIN) - key if is_looked_up else set()
 
     def derive(self, entry: Entry, column: str, expression: str) -> tuple[Reads, bool]:
@@ -42,7 +44,10 @@ class LabelGuard:
                 reads = self._reads(entry, name)
                 if _telling(reads) & self.columns or _in_role(reads, Role.VALUE) & self.joined_by:
                     column.skipped = Skip.LABEL
-            if self._picks_rows(entry, tables):
+            is_branch = (entry.root, ANY_ROW) in self.columns and entry is not self.target
+            if self._picks_rows(entry, tables) or (
+                is_branch and not graph.tables[tables.names[entry]].dated
+            ):
                 tables.skip(entry, Skip.PICKED_BY_LABEL)
         for key in list(tables.keys):
             if self._reveals(key, graph.tables[tables.names[key.child]].dated):

@@ -49,9 +49,9 @@ def resolve(
     knowledge.derive(session, tables, task, guard)
     columns.skip_keys(tables)
     columns.apply_task(tables, task)
-    graph = _graph(session, tables, task, label_type)
     for found in rewritten if task.as_of else ():
         tables.leave_out(found)
+    graph = _graph(session, tables, task, label_type)
     reach.confine_tables(tables)
     times.set_times(session, tables, task, graph, rewritten)
     guard.hide(tables, graph)

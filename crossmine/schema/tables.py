@@ -53,8 +53,11 @@ class Tables:
         if not (entry := self.named.get(found.table)):
             return
         column = entry.columns.get(found.column or "")
-        if column and not column.fixed and not column.skipped:
+        if column and not column.fixed and column.skipped in (None, Skip.KEY):
             column.skipped = Skip.REWRITTEN
+            self.keys = [
+                k for k in self.keys if k.child is not entry or found.column not in k.columns
+            ]
             self.rewritten.append(found)
         elif found.column is None and entry not in self.fixed | self._left_out:
             self.skip(entry, Skip.REWRITTEN)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from crossmine.database.session import Session
 from crossmine.errors import InputError, suggestion
-from crossmine.schema.dates import Dates
+from crossmine.schema.dates import Dates, earliest
 from crossmine.schema.graph import NUMBERS, TIMES, Graph, Link, Rewritten, Skip, Table
 from crossmine.schema.tables import Tables
 from crossmine.task import Task, TimeRule
@@ -40,7 +40,8 @@ def set_times(
         touched = dates.last_touched(rewritten)
         _refuse_as_clocks(touched, settings)
         no_clocks = dates.no_clocks(touched, set(reached) - set(settings))
-        _set_clocks(graph, set(reached), settings, no_clocks)
+        if undecided := _set_clocks(graph, set(reached), settings, no_clocks):
+            raise InputError(_ask(dates, undecided))
         for found in touched:
             if found.column != graph.tables[found.table].until:
                 tables.leave_out(found)
@@ -95,8 +96,11 @@ def _require_no_times(graph: Graph, reached: set[str]) -> None:
 
 def _set_clocks(
     graph: Graph, reached: set[str], entries: dict[str, Setting], no_clocks: set[tuple[str, str]]
-) -> None:
-    """Give the reached tables their clocks, and the parents that can hide their rows."""
+) -> dict[str, list[str]]:
+    """Give the reached tables their clocks, and the parents that can hide their rows.
+
+    Returns the tables for which that is unclear, with their dates.
+    """
     undecided: dict[str, list[str]] = {}
     done: set[str] = set()
 
@@ -126,8 +130,7 @@ def _set_clocks(
 
     for name in sorted(reached):
         settle(name)
-    if undecided:
-        raise InputError(_ask(graph, undecided))
+    return undecided
 
 
 def _owners(graph: Graph, name: str) -> Iterator[Link]:
@@ -172,11 +175,14 @@ def _check_types(graph: Graph, name: str) -> None:
             )
 
 
-def _ask(graph: Graph, tables: dict[str, list[str]]) -> str:
-    comparable = graph.cutoff_type in TIMES
+def _ask(dates: Dates, tables: dict[str, list[str]]) -> str:
+    comparable = dates.graph.cutoff_type in TIMES
     lines = []
     for name, found in tables.items():
-        choice = toml(found[0]) if comparable else "false"
+        entry = dates.entries.get(name)
+        readable = [column for column in found if entry and column not in entry.unreadable]
+        first = entry and earliest(dates.session, entry, readable)
+        choice = toml(first or found[0]) if comparable else "false"
         lines.append(f"    {toml(name)} = {choice}  # it has {', '.join(found)}")
     cause = "several time columns" if comparable else "dates, but `as_of` is a number"
     return (

@@ -25,7 +25,9 @@ from crossmine.targets.sampler import Sampler
 ROWS = 500  # Of a table's newest rows, which change most, and as many of any age.
 ANY_AGE_BYTES = 100_000  # Of pages to take the latter from.
 MAX_COLUMNS = 300  # Of one table.
-CHANGED = 0.005  # Of the rows. A column is not given up for a few mistakes that were put right.
+# Of the rows: since the last run, and since the first. A column is not given up for a few mistakes
+# that were put right.
+CHANGED_LATELY, CHANGED_IN_ALL = 0.01, 0.03
 
 
 class Witnesses(NamedTuple):
@@ -64,9 +66,10 @@ def changed(registry: Registry, sources: Sources, version: Version) -> list[Rewr
         wanted = np.concatenate([then.identities for _, then in earlier])
         now = source.read(registry.session, source.rows_like(wanted))
         for day, then in earlier:
+            least = CHANGED_LATELY if then is earlier[-1][1] else CHANGED_IN_ALL
             for column in (column for column in then.hashes if column in now.hashes):
                 differs = _differs(then, now, column, source.facts[column].kind == "time")
-                if differs.any() and differs.mean() >= CHANGED:
+                if differs.any() and differs.mean() >= least:
                     rows = f"{differs.sum()} of {len(differs)} rows"
                     evidence = f"it has changed in {rows} since {day}"
                     found[table, column] = Rewritten(table, column, evidence, witnessed=True)
@@ -100,10 +103,10 @@ class Source:
     def __init__(self, sources: Sources, table: str) -> None:
         graph, self.table, self.entry = sources.graph, table, sources.entries[table]
         node = graph.tables[table]
-        self.facts, self.clock = node.columns, node.clock
+        self.facts, self.clock, self.is_target = node.columns, node.clock, table == graph.target
         # A rebuilt table may number its rows anew, so a row must have the same parents too.
         parents = sorted(c for link in graph.links[table] if link.up for c in link.source_columns)
-        own_time = [node.clock] if table == graph.target or not self.entry.key else []
+        own_time = [node.clock] if self.is_target or not self.entry.key else []
         identifying = dict.fromkeys([*self.entry.key, *parents, *filter(None, own_time)])
         self.identifying = [c for c in identifying if c not in self.entry.unreadable]
         self.columns = [
@@ -116,9 +119,10 @@ class Source:
 
     def some_rows(self, present: float) -> Sql:
         time, has_come = sql("NULL::float8"), sql("true")
-        if self.clock:  # A row whose time is after tomorrow may still change.
+        if self.clock:
             time = values.number(self._stored(self.clock), self.facts[self.clock].type)
-            has_come = sql("{} <= {}", time, literal(present + 1))
+            # Today's events may not be over yet. Today's targets are scored as they stand.
+            has_come = sql("{} <= {}", time, literal(present + (1 if self.is_target else -1)))
         return statement(
             "witnesses.choose",
             columns=self._selection(),

@@ -5,6 +5,8 @@ Times are numbers here: days since 1970, or the task's own unit.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from crossmine.database import arrays
@@ -13,35 +15,55 @@ from crossmine.database.compose import Sql, literal, sql, statement
 from crossmine.database.session import Session
 from crossmine.schema import values
 from crossmine.schema.catalog import Entry
-from crossmine.schema.graph import TIMES, Column, Graph
+from crossmine.schema.graph import TIMES, Graph
 
 # A pause so many times the longest ordinary one ends the data, unless the flow resumes after it.
 LONG_PAUSE = 3
 RECENT_ROWS = 50  # Where rows are few, no pause is long that is shorter than so many took to come.
-TRICKLE = 0.02  # Of a usual day's rows. A last day with fewer holds only mistyped dates.
-FEWEST_DAYS = 10  # With fewer, as with quarterly snapshots, no pause can be called long.
+TRICKLE = 0.1  # Of a usual day's rows. A last day with fewer holds only mistakes, or bookings.
+FEWEST_DAYS = 4  # With fewer, no pause can be called long.
 # After a long pause, rows on so many days, at this share of the usual pace, are no mistake.
 RESUMED_DAYS, RESUMED_PACE = 5, 0.2
+NOW = sql("date_part('epoch', now()) / 86400")
+
+
+class Days(NamedTuple):
+    """Those up to today that have rows. Where time is a number, a stretch stands for a day."""
+
+    times: Floats  # The newest of each.
+    counts: Floats
 
 
 def present(session: Session, graph: Graph, entries: dict[str, Entry], exact: bool = True) -> float:
     """The newest ordinary time of an event in these tables, and never later than now.
 
+    The tables count together, so a small one cannot carry it on with a few stray rows.
     Cut-offs count as events only where no other table has any, since a snapshot for today says
     nothing of how far the data reaches. Unless `exact`, large tables are sampled.
     """
 
-    def days(table: str, column: str) -> tuple[Floats, Floats]:
-        rows = entries[table].sql if exact else entries[table].sample()
-        return _days(session, rows, column, graph.tables[table].columns[column])
+    def times(table: str, column: str) -> Sql:
+        facts, entry = graph.tables[table].columns[column], entries[table]
+        time = values.number(facts.sql(column), facts.type)
+        return sql("(SELECT {} AS time FROM {})", time, entry.sql if exact else entry.sample())
 
-    cutoffs, counts = days(graph.target, str(graph.as_of))
     clocks = {table: graph.tables[table].clock for table in entries if table != graph.target}
-    found = (days(table, clock) for table, clock in clocks.items() if clock)
-    ends = [last_ordinary(times, rows) for times, rows in found if len(times)]
-    if not len(cutoffs):  # They are all yet to come.
-        return max(ends, default=0.0)
-    return max((end for end in ends if end >= cutoffs[0]), default=last_ordinary(cutoffs, counts))
+    sources = {table: times(table, clock) for table, clock in clocks.items() if clock}
+    cutoffs, now, day = times(graph.target, str(graph.as_of)), NOW, 1.0
+    if graph.cutoff_type not in TIMES:
+        stretches = (
+            statement("targets.stretch", rows=rows) for rows in [cutoffs, *sources.values()]
+        )
+        now, day = sql("'infinity'"), max(session.value(s) or 0.0 for s in stretches) or 1.0
+    own, *found = (_days(session, rows, now, day) for rows in [cutoffs, *sources.values()])
+    first_cutoff = own.times.min(initial=np.inf)
+    flows = [
+        days if exact else Days(days.times, days.counts / entries[table].sampled_share())
+        for table, days in zip(sources, found, strict=True)
+        if len(days.times) and (last_ordinary(*days) >= first_cutoff or not len(own.times))
+    ]
+    days = _pooled(flows, day) if flows else own
+    return last_ordinary(*days) if len(days.times) else 0.0
 
 
 def last_ordinary(times: Floats, counts: Floats) -> float:
@@ -53,9 +75,11 @@ def last_ordinary(times: Floats, counts: Floats) -> float:
         return float(times[-1])
     capped = np.minimum(counts, np.quantile(counts, 0.9))  # A placeholder may have many rows.
     share = capped.cumsum() / capped.sum()
-    start, end = np.searchsorted(share, (0.05, 0.9))
-    end = min(end, len(times) - 2)
-    usual_rows = np.median(counts[np.searchsorted(share, 0.7) : end + 1])
+    # The days from `start` to `end` are surely ordinary.
+    start, recent, end = np.searchsorted(share, (0.05, 0.7, 0.9))
+    end = np.clip(end, 1, len(times) - 2)
+    start, recent = min(start, end - 1), min(recent, end)
+    usual_rows = np.median(counts[recent : end + 1])
     flowing = np.flatnonzero(counts >= TRICKLE * usual_rows)
     longest = np.diff(times[start : end + 1]).max(initial=0)
     lately = times - times[np.searchsorted(counts.cumsum(), counts.cumsum() - RECENT_ROWS)]
@@ -65,27 +89,25 @@ def last_ordinary(times: Floats, counts: Floats) -> float:
     def pace(days: Ints) -> float:
         return float(capped[days].sum() / (times[days[-1]] - times[days[0]]))
 
-    def is_resumed(run: Ints) -> bool:
-        return len(run) >= RESUMED_DAYS and pace(run) >= RESUMED_PACE * pace(
-            np.arange(start, end + 1)
-        )
+    least_pace = RESUMED_PACE * pace(np.arange(start, end + 1))
 
-    real = [run for run in runs if run[0] <= end or is_resumed(run)]
+    real = [
+        run
+        for run in runs
+        if run[0] <= end or (len(run) >= RESUMED_DAYS and pace(run) >= least_pace)
+    ]
     return float(times[real[-1][-1]])
 
 
-def _days(session: Session, table: Sql, column: str, facts: Column) -> tuple[Floats, Floats]:
-    """For each day up to today that has rows: its newest time, and how many it has."""
-    time = values.number(facts.sql(column), facts.type)
-    rows = sql("(SELECT {} AS time FROM {})", time, table)
-    now, day = sql("date_part('epoch', now()) / 86400"), 1.0
-    if facts.type not in TIMES:
-        now, day = sql("'infinity'"), _stretch(session, rows)
+def _days(session: Session, rows: Sql, now: Sql, day: float) -> Days:
     packed = {"times": arrays.floats(sql("newest")), "counts": arrays.floats(sql("n"))}
     [sent] = session.rows(statement("targets.days", rows=rows, now=now, day=literal(day), **packed))
-    return arrays.read_floats(sent[0]), arrays.read_floats(sent[1])
+    return Days(*map(arrays.read_floats, sent))
 
 
-def _stretch(session: Session, rows: Sql) -> float:
-    """What stands for a day where time is a number."""
-    return float(session.value(statement("targets.stretch", rows=rows)) or 1)
+def _pooled(flows: list[Days], day: float) -> Days:
+    times, counts = (np.concatenate(parts) for parts in zip(*flows, strict=True))
+    days, places = np.unique(np.floor(times / day), return_inverse=True)
+    newest = np.full(len(days), -np.inf)
+    np.maximum.at(newest, places, times)
+    return Days(newest, np.asarray(np.bincount(places, counts), float))

@@ -39,6 +39,14 @@ class Events(NamedTuple):
     activity: list[Feature]  # The number of rows comes first.
     details: list[list[Feature]]  # By column.
 
+    @property
+    def rows(self) -> Feature:
+        return self.activity[0]
+
+    @property
+    def recency(self) -> Feature | None:
+        return next((summary for summary in self.activity if isinstance(summary, Lowest)), None)
+
 
 @dataclass
 class History:
@@ -69,7 +77,9 @@ def history(space: Space, owner: Lookups, classes: tuple[str, ...]) -> History:
         if via[: len(owner)] == owner and not any(link.up for link in via[len(owner) :]):
             columns = _later_dates(graph, reaches(graph.target, via), with_clock=via != owner)
             found.dates += (Value(Field(column, via)) for column in columns)
-    for path, rows in list(_paths(space, owner))[:MAX_PATHS]:
+    paths = list(_paths(space, owner))[:MAX_PATHS]
+    # Events make plainer evidence than the target's own snapshots, so they come first.
+    for path, rows in sorted(paths, key=lambda pair: table_at(graph, pair[0]) == graph.target):
         found.rows += rows
         found.events.append(Events([*_activity(space, path)], [*_details(space, path, classes)]))
         columns = _later_dates(graph, table_at(graph, path), with_clock=False)

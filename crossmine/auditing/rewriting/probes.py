@@ -11,8 +11,8 @@ from crossmine.features.kinds.average import Average
 from crossmine.features.kinds.count import Count
 from crossmine.features.kinds.share import Share
 from crossmine.features.kinds.value import Value
-from crossmine.paths.path import Field, Hop, Path, Test, column_at, table_at, unconstrained
-from crossmine.schema.graph import Graph, Subject
+from crossmine.paths.path import Field, Hop, Lookups, Path, Test, column_at, table_at, unconstrained
+from crossmine.schema.graph import Graph, Skip, Subject
 
 
 def probes(graph: Graph, features: Iterable[Feature]) -> dict[Feature, Subject]:
@@ -23,8 +23,9 @@ def probes(graph: Graph, features: Iterable[Feature]) -> dict[Feature, Subject]:
         if column is None:
             is_sure = table.fixed or name == graph.target
         else:
-            facts = table.columns[column]
-            is_sure = facts.fixed or bool(facts.skipped) or column in (table.clock, table.until)
+            facts, is_key = table.columns[column], probe.field and not probe.field.column
+            is_out = facts.skipped not in ((Skip.KEY,) if is_key else (None,))
+            is_sure = facts.fixed or is_out or column in (table.clock, table.until)
         if not is_sure:
             found.setdefault(probe, (name, column))
     return found
@@ -32,6 +33,7 @@ def probes(graph: Graph, features: Iterable[Feature]) -> dict[Feature, Subject]:
 
 def _of_feature(graph: Graph, feature: Feature) -> Iterator[tuple[Feature, Subject]]:
     for path, field in feature.parts():
+        yield from _of_keys(path[0].via if path else field.via if field else ())
         yield from _of_path(graph, (), path)
         if not field:
             continue
@@ -45,6 +47,13 @@ def _of_feature(graph: Graph, feature: Feature) -> Iterator[tuple[Feature, Subje
                 yield Value(field.plain), subject
             else:  # A category has no average, so the feature must speak for it.
                 yield feature if column.kind == "category" else Average(rows, field.plain), subject
+
+
+def _of_keys(via: Lookups) -> Iterator[tuple[Feature, Subject]]:
+    """Whether each key on the target's way up is set. It may have been cleared on leaving."""
+    for end, link in enumerate(via, 1):
+        if link.up:
+            yield Value(Field(None, via[:end])), (link.source, link.source_columns[-1])
 
 
 def _of_path(graph: Graph, before: Path, path: Path) -> Iterator[tuple[Feature, Subject]]:

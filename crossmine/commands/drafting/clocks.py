@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 
-from crossmine.database.compose import commas, name, sql
 from crossmine.database.session import Session
-from crossmine.schema import values
 from crossmine.schema.catalog import Entry
+from crossmine.schema.dates import earliest
 from crossmine.schema.graph import NUMBERS, TIMES
-from crossmine.schema.guess import SAMPLE
 
 CUTOFF = re.compile(r"as_?of|cut_?off|snapshot", re.IGNORECASE)
 CREATION = re.compile(r"creat|insert", re.IGNORECASE)
@@ -31,7 +29,7 @@ def cutoff(session: Session, target: Entry, hidden: set[str], touched: set[str])
     dates = [column for column in usable if target.columns[column].type in TIMES]
     stated = [*filter(CUTOFF.search, usable), *(column for column in dates if column in target.key)]
     likely = [c for c in dates if not UNRELATED.search(c) and not OUTCOME.search(c)]
-    return next(iter(stated), None) or _earliest(
+    return next(iter(stated), None) or earliest(
         session, target, [c for c in likely if c not in hidden] or likely
     )
 
@@ -50,17 +48,4 @@ def candidates(entry: Entry, numeric: bool) -> list[str]:
 def clock(session: Session, entry: Entry, columns: list[str]) -> str | None:
     """The likeliest of these. A name can only favour one: a poor clock is safer than none."""
     likely = [column for column in columns if not UNRELATED.search(column)] or columns
-    return next(filter(CREATION.search, likely), None) or _earliest(session, entry, likely)
-
-
-def _earliest(session: Session, entry: Entry, columns: list[str]) -> str | None:
-    """A row's first date is usually its own. The later ones tell what became of it."""
-    if len(columns) < 2:
-        return next(iter(columns), None)
-    times = [values.number(name(column), entry.columns[column].type) for column in columns]
-    firsts = commas(
-        sql("count(*) FILTER (WHERE {} = least({}))", time, commas(times)) for time in times
-    )
-    rows = sql("(SELECT {} FROM {} LIMIT {})", commas(map(name, columns)), entry.sql, SAMPLE)
-    [counts] = session.rows(sql("SELECT {} FROM {} sample", firsts, rows))
-    return columns[counts.index(max(counts))]
+    return next(filter(CREATION.search, likely), None) or earliest(session, entry, likely)

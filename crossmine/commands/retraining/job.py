@@ -23,6 +23,10 @@ from crossmine.serving.registry import Registry, as_json
 from crossmine.serving.track_record import Record
 from crossmine.targets.sampler import Sampler
 
+AFTER_A_SHORTFALL = (
+    "Check their sources, put any that is rewritten in `ignore`, and run `crossmine train`"
+)
+
 log = logging.getLogger("crossmine.retraining")
 
 
@@ -86,7 +90,7 @@ class Job:
             publish.settle(registry, served)
         # A record that began anew tonight has had its cause taken out.
         if run.track_record and run.track_record.falls_short and served.since == champion.since:
-            raise CrossMineError(str(run.track_record))
+            raise CrossMineError(f"{run.track_record}. {AFTER_A_SHORTFALL}")
 
     def fail(self, conninfo: str, reason: str) -> None:
         """On a new connection, as losing the old one may be what went wrong."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 
 from pglast.parser import ParseError, parse_sql_json
 
-from crossmine.schema.lineage.reads import Reads, Role, Traced, playing, united
+from crossmine.schema.lineage.reads import ANY_ROW, Read, Reads, Role, Traced, playing, united
 
 Node = dict[str, Any]
 # Whether each side of a join is NULL where nothing matches it.
@@ -107,8 +107,12 @@ class Tracer:
             rows |= playing(Role.CHOICE, left.everything() | right.everything())
         if query["op"] != "SETOP_UNION":
             return Traced(left.columns, rows)
+        tables = [{read.table for read in branch.everything()} for branch in (left, right)]
+        branch = rows | {Read(table, ANY_ROW, Role.CHOICE) for table in tables[0] ^ tables[1]}
         pairs = zip(left.columns, right.columns, strict=True)
-        columns = [(n, a | b | rows if _tells_branch(a, b) else a | b) for (n, a), (_, b) in pairs]
+        columns = [
+            (n, a | b | branch if _tells_branch(a, b) else a | b) for (n, a), (_, b) in pairs
+        ]
         return Traced(columns, rows)
 
     def _select(self, query: Node, outer: Scope) -> Traced:

@@ -20,6 +20,7 @@ class Read(NamedTuple):
     role: Role = Role.VALUE
 
 
+ANY_ROW = ""  # As a column: that a row is in the table at all.
 Reads = frozenset[Read]
 
 
