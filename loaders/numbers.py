@@ -68,6 +68,7 @@ class Numbers:
         written = present(self.sheet.cells[column])
         if written.str.fullmatch(INTEGER).all():
             return written
+        self.sheet.refuse(column, ~resemble(written), "which is not a number.")
         if (signs := written.str.replace("[^$€£¥%]", "", regex=True)).nunique() > 1:
             self.sheet.refuse(
                 column, signs != signs.iloc[0], "whose unit differs from those above."

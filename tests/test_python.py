@@ -55,7 +55,7 @@ def test_frames_keep_their_values(db):
         "span": [pd.Timedelta(hours=36), pd.NaT, pd.NaT],
     })  # fmt: skip
     crossmine.load_frames({"T": frame}, db.url, schema="s")
-    expected = frame.astype(object).where(frame.notna(), None)
+    expected = frame.astype(object).where(frame.notna(), None).assign(row_number=[1, 2, 3])
     assert db.dicts('SELECT * FROM s."T"') == expected.to_dict("records")
     for wrong, message in (([1, "a"], "one type"), ([[1], [2]], "cannot be loaded")):
         with pytest.raises(crossmine.InputError, match=f"Frame t, column c: .*{message}"):

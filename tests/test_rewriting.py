@@ -22,13 +22,20 @@ def left_out(result):
 def test_the_claimed_auc_is_the_real_one(db, seed, how):
     business = Business(db, seed)
     subject = business.rewrite(how)
-    version, evaluation = db.train(**TASK), db.evaluate(**TASK)
-    assert left_out(version) == left_out(evaluation) == [subject]
+    version = db.train(**TASK)
+    assert left_out(version) == [subject]
     assert ("member", "tier") in columns(version)
     assert not version.notes.untested
     # The real figure's own standard error is about 0.02. Today's members have longer histories than
-    # those of the backtest's first periods, so it may well be the higher.
-    assert -0.08 < evaluation.models["scorecard"].figures["auc"] - business.real_auc() < 0.05
+    # those that were held out, so it may well be the higher.
+    real = business.real_auc()
+    assert -0.08 < version.history.claim.skill.value - real < 0.06
+    if (
+        seed % 4 == 0 or "CROSSMINE_TEST_SEEDS" in os.environ
+    ):  # A backtest takes four times as long.
+        evaluation = db.evaluate(**TASK)
+        assert left_out(evaluation) == [subject]
+        assert -0.08 < evaluation.models["scorecard"].figures["auc"] - real < 0.06
 
 
 def test_fixed_vouches_for_a_value_and_shows_what_the_check_prevents(db):

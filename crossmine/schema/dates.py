@@ -16,11 +16,10 @@ from crossmine.database.compose import Sql, all_of, commas, name, names, sql, st
 from crossmine.database.session import Session
 from crossmine.schema.catalog import Entry
 from crossmine.schema.graph import TIMES, Graph, Link, Rewritten, Skip
-from crossmine.schema.guess import SAMPLE, repeated
+from crossmine.schema.guess import FIRST_ROWS, SAMPLE, repeated
 from crossmine.schema.values import equal, hashed, number
 
 COMPARED = 100  # Rows to set beside their events. A share is then known to within a tenth.
-FIRST_ROWS = 5_000  # Enough for a table of events to repeat a parent.
 FEWEST = 20  # Rows that can tell. With fewer, no share is evidence.
 # A date may be touched by several kinds of event, so each kind accounts for only some rows.
 MATCHING = 1 / 3

@@ -14,6 +14,7 @@ from crossmine.schema.graph import TEXTS, TIMES, WHOLE_NUMBERS, Column
 from crossmine.schema.naming import Match
 
 SAMPLE = 100_000  # Rows that are enough for a guess.
+FIRST_ROWS = 5_000  # Enough for most columns that are no key to repeat a value.
 CONTAINED = 0.9  # The share of a column's values that must be among the key's.
 # So many different text values, all among a key's, suggest a join whatever the name.
 DISTINCTIVE = 10
@@ -62,7 +63,8 @@ def key(session: Session, entry: Entry, rows: int | None = None) -> tuple[str, .
         or all(c in identifiers or _family(entry.columns[c]) != "number" for c in columns)
     )
     tried = dict.fromkeys([*own, *plausible, *filter(None, [identifiers[:4]]), *snapshots])
-    return next((columns for columns in tried if not repeated(session, entry, columns, rows)), ())
+    likely = (columns for columns in tried if not repeated(session, entry, columns, FIRST_ROWS))
+    return next((columns for columns in likely if not repeated(session, entry, columns, rows)), ())
 
 
 def joins(

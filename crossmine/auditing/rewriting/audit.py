@@ -59,8 +59,15 @@ class Audit:
             if concerned := {p: s for p, s in suspects.items() if past.concerns(p)}:
                 for each in self._findings(past, owners, concerned, named):
                     found.setdefault((each.table, each.column), each)
-        # The columns of a table whose rows come and go only seem to be rewritten.
-        return [f for f in found.values() if f.column is None or (f.table, None) not in found]
+        # What lies behind a cleared key, or among rows that come and go, only seems rewritten.
+        behind = {
+            subject
+            for probe, subject in suspects.items()
+            for link in probe.links()
+            if {(link.table, None), (link.source, link.source_columns[-1])}
+            & found.keys() - {subject}
+        }
+        return [each for subject, each in found.items() if subject not in behind]
 
     def untested(self, features: Iterable[Feature]) -> list[str]:
         """What the features read as it is today, with no later events to test it by."""
