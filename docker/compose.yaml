@@ -5,6 +5,7 @@ services:
   postgres:
     image: postgres:18
     command: [postgres, -c, jit=off]
+    shm_size: 1gb  # Parallel joins outgrow Docker's default of 64 MB.
     environment:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password}
     ports: ["127.0.0.1:5432:5432"]
@@ -34,6 +35,7 @@ services:
   coordinator: &citus
     profiles: [citus]
     image: citusdata/citus:14.1.0
+    shm_size: 1gb
     environment:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password}
       PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password}  # For the nodes to reach each other.

@@ -45,9 +45,13 @@ def server():
     if named := os.environ.get("CROSSMINE_TEST_DB"):
         yield named
     elif docker_runs():
-        from testcontainers.postgres import PostgresContainer
+        from testcontainers.community.postgres import PostgresContainer
 
-        with PostgresContainer("postgres:18", driver=None) as container:
+        # The default is POSTGRES_PASSWORD, which is set for Compose and may not fit in a URL.
+        password = uuid.uuid4().hex
+        with PostgresContainer(
+            "postgres:18", password=password, driver=None, shm_size="1g"
+        ) as container:
             yield container.get_connection_url()
     else:
         with embedded_home():
