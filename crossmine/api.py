@@ -20,7 +20,7 @@ from crossmine.serving import drift as drifts
 from crossmine.serving import lifecycle, portable
 from crossmine.serving.pattern_sets import Listing as PatternListing
 from crossmine.serving.pattern_sets import Mined, PatternSets
-from crossmine.serving.registry import Listing, Registry
+from crossmine.serving.registry import Listing, Registry, definition
 from crossmine.task import ModelKind, Task
 
 if TYPE_CHECKING:
@@ -145,7 +145,7 @@ def scores(name: str, db: Database = None, *, keys: Sequence[object] | None = No
     from crossmine.serving import reading
 
     with Session(db) as session:
-        return reading.scores(Registry(session), name, keys)
+        return reading.scores(session, name, keys)
 
 
 def explain(
@@ -153,7 +153,7 @@ def explain(
 ) -> list[explanation.Explanation]:
     """Why each target gets its score. A composite key takes several values in a row."""
     with Session(db) as session:
-        return explanation.explain(session, Registry(session).version(name, version), key)
+        return explanation.explain(session, definition(session, name, version), key)
 
 
 def report(

@@ -17,7 +17,9 @@ SELECT k.conrelid,
              JOIN pg_attribute ON attrelid = k.conrelid AND attnum = number ORDER BY place),
        k.confrelid,
        ARRAY(SELECT attname::text FROM unnest(k.confkey) WITH ORDINALITY u (number, place)
-             JOIN pg_attribute ON attrelid = k.confrelid AND attnum = number ORDER BY place)
+             JOIN pg_attribute ON attrelid = k.confrelid AND attnum = number ORDER BY place),
+       -- Whether the last columns are periods. This reads a column that came with PostgreSQL 18.
+       to_jsonb(k) @> '{{"conperiod": true}}'
 FROM pg_constraint k
 WHERE k.contype = 'f';
 

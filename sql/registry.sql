@@ -1,5 +1,30 @@
 -- Reading and writing the registry, whose tables are declared in crossmine/serving/tables.py.
 
+-- name: revision_table
+-- A schema that the user names may hold an application's alembic_version. That table is ours only
+-- in our own schema, or where the first release made a registry.
+WITH tables AS (
+    SELECT relname::text, c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE nspname = $1::text AND relname IN ('crossmine_revision', 'alembic_version', 'run')
+), chosen AS (
+    SELECT CASE WHEN 'crossmine_revision' IN (SELECT relname FROM tables) THEN 'crossmine_revision'
+                WHEN $1::text = 'crossmine' OR EXISTS (
+                    SELECT FROM tables JOIN pg_attribute ON attrelid = oid WHERE attname = 'challenger'
+                ) THEN 'alembic_version'
+                ELSE 'crossmine_revision' END AS name
+)
+SELECT name, name IN (SELECT relname FROM tables) FROM chosen;
+
+-- name: is_closed
+-- Whether the registry in schema $1 exists, and this role may not read its versions.
+SELECT NOT has_table_privilege(c.oid, 'SELECT')
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE nspname = $1::text AND relname = 'version';
+
+-- name: readable
+SELECT jsonb_build_object('task', task, 'model', definition, 'version', version)::text
+FROM {schema}.readable WHERE model = $1;
+
 -- name: lock
 -- Creates the model if it is new. Its row stays locked, so versions are numbered one at a time.
 INSERT INTO {schema}.model AS m (name) VALUES ($1)
@@ -66,7 +91,7 @@ SELECT notes ->> 'rewritten' FROM {schema}.version WHERE model = $1 ORDER BY ver
 -- name: serve
 UPDATE {schema}.model
 SET previous_version = CASE WHEN current_version = $2 THEN previous_version ELSE current_version END,
-    current_version = $2, newest_served = greatest(newest_served, $2), detached = false, grants = NULL
+    current_version = $2, newest_served = greatest(newest_served, $2), detached = false
 WHERE name = $1;
 
 -- name: promotable
@@ -78,22 +103,32 @@ WHERE model = $1 AND NOT EXISTS (
 );
 
 -- name: detach
--- Keeps who may read the views $2, as role names by schema. An empty name stands for PUBLIC.
-UPDATE {schema}.model
-SET detached = current_version IS NOT NULL,
-    grants = coalesce(grants, (
-        SELECT jsonb_agg(jsonb_build_array(n.nspname, coalesce(r.rolname, '')))
-        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
-        aclexplode(c.relacl) acl LEFT JOIN pg_roles r ON r.oid = acl.grantee
-        WHERE c.oid = ANY ($2::oid[]) AND acl.privilege_type = 'SELECT' AND acl.grantee <> c.relowner
-    ))
+UPDATE {schema}.model SET detached = current_version IS NOT NULL WHERE name = $1;
+
+-- name: keep_grants
+-- Who may read the stable views $2, as role names by schema. An empty name stands for PUBLIC.
+-- What was kept for a view that is gone stays.
+WITH views AS (
+    SELECT nspname::text, relacl, relowner
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY ($2::oid[])
+)
+UPDATE {schema}.model SET grants = (
+    SELECT jsonb_agg(kept) FROM (
+        SELECT jsonb_build_array(nspname, coalesce(r.rolname, '')) AS kept
+        FROM views, aclexplode(relacl) acl LEFT JOIN pg_roles r ON r.oid = acl.grantee
+        WHERE acl.privilege_type = 'SELECT' AND acl.grantee <> relowner
+        UNION
+        SELECT kept FROM jsonb_array_elements(grants) kept
+        WHERE kept ->> 0 NOT IN (SELECT nspname FROM views)
+    ) all_kept
+)
 WHERE name = $1;
 
 -- name: regrant
--- The statements that restore those grants, for the roles that still exist.
+-- The statements that restore the kept grants in the schemas $2, for the roles that still exist.
 SELECT format('GRANT SELECT ON %I.%I TO %s', kept ->> 0, name, coalesce(quote_ident(rolname), 'PUBLIC'))
 FROM {schema}.model, jsonb_array_elements(grants) kept LEFT JOIN pg_roles ON rolname = kept ->> 1
-WHERE name = $1 AND (rolname IS NOT NULL OR kept ->> 1 = '');
+WHERE name = $1 AND kept ->> 0 = ANY ($2::text[]) AND (rolname IS NOT NULL OR kept ->> 1 = '');
 
 -- name: start_run
 INSERT INTO {schema}.run (model, champion) VALUES ($1, $2) RETURNING id;
@@ -105,10 +140,15 @@ SET finished_at = clock_timestamp(), decision = $2, reason = $3, challenger = $4
 WHERE id = $1;
 
 -- name: objects
--- The relations of these schemas ($1) whose names start with $2, and their comments.
-SELECT n.nspname::text, c.relname::text, c.oid, obj_description(c.oid, 'pg_class')
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE n.nspname = ANY ($1::text[]) AND starts_with(c.relname::text, $2);
+-- The relations and functions of these schemas ($1) whose names start with $2, and their comments.
+SELECT n.nspname::text, o.name::text, o.oid, obj_description(o.oid, o.catalog)
+FROM (
+    SELECT oid, relname, relnamespace, 'pg_class'::name FROM pg_class
+    UNION ALL
+    SELECT oid, proname, pronamespace, 'pg_proc' FROM pg_proc
+) o (oid, name, namespace, catalog)
+JOIN pg_namespace n ON n.oid = o.namespace
+WHERE n.nspname = ANY ($1::text[]) AND starts_with(o.name::text, $2);
 
 -- name: dependents
 -- What else depends on the relations $1.
@@ -124,8 +164,10 @@ ORDER BY 1;
 DECLARE
     taken text := (
         SELECT min(place) FROM unnest(ARRAY[{places}]) place
-        WHERE to_regclass(place) IS NOT NULL
-          AND starts_with(obj_description(to_regclass(place), 'pg_class'), {mark}) IS NOT TRUE
+        WHERE coalesce(to_regclass(place)::oid, to_regproc(place)::oid) IS NOT NULL AND starts_with(
+            coalesce(obj_description(to_regclass(place), 'pg_class'),
+                     obj_description(to_regproc(place), 'pg_proc')), {mark}
+        ) IS NOT TRUE
     );
 BEGIN
     IF taken IS NOT NULL THEN RAISE '% exists, and was not made by CrossMine', taken; END IF;

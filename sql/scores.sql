@@ -77,13 +77,15 @@ FROM {rules} AS r
 CROSS JOIN LATERAL unnest({holding}) AS holding (rule);
 
 -- name: explanations
--- Here {rules} has arrays: whether each rule holds, its points, and each feature's value.
-SELECT {key}, c.rule, c.rule_class, r.rule_points[c.rule] AS rule_points,
+-- Here {rules} also has an array of each feature's value.
+SELECT {key}, c.rule, c.rule_class, listed.rule_points[c.rule] AS rule_points,
        c.condition_number, c.condition_text, r.actual_values[c.feature] AS actual_value,
        {version} AS version
-FROM (
-{rules}
-) AS r
+FROM {rules} AS r
+CROSS JOIN LATERAL (
+    SELECT ARRAY[{holds}]::boolean[] AS rule_holds, ARRAY[{points}]::float8[] AS rule_points
+    OFFSET 0
+) AS listed
 JOIN jsonb_to_recordset({conditions}::jsonb) AS c (
     rule int, rule_class text, condition_number int, condition_text text, feature int
-) ON r.rule_holds[c.rule];
+) ON listed.rule_holds[c.rule];

@@ -20,7 +20,7 @@ from crossmine.serving import migrate, tables
 from crossmine.serving.registry import REVISION, Registry
 
 SCORES = "SELECT * FROM crossmine_scores.m ORDER BY id"
-VIEWS = "SELECT table_name FROM information_schema.views WHERE table_schema = 'crossmine_rules' AND table_name !~ 'rule' ORDER BY 1"
+VIEWS = "SELECT table_name FROM information_schema.views WHERE table_schema = 'crossmine_rules' AND table_name !~ 'rule|live' ORDER BY 1"
 
 
 @pytest.fixture
@@ -187,7 +187,7 @@ def test_grants_and_analysts_views_survive_and_block_a_drop(two, role):
     two.run("DROP VIEW mine, my_rule")
     two.cli("drop", "m")
     assert not two.rows(
-        "SELECT FROM pg_views WHERE schemaname ~ '^crossmine' UNION ALL SELECT FROM crossmine.version"
+        "SELECT FROM pg_views WHERE schemaname ~ '^crossmine_' UNION ALL SELECT FROM pg_proc WHERE proname ~ '^m_v' UNION ALL SELECT FROM crossmine.version"
     )
 
 

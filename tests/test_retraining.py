@@ -98,14 +98,26 @@ def test_too_few_new_rows_cannot_judge(db):
             "outside the margin",
         ),
         ("UPDATE customer SET label = NOT label WHERE id > 400", "run against the old"),
-        ("TRUNCATE purchase", "public.purchase has no rows"),
-        ("DELETE FROM purchase WHERE id > 20", "customer > purchase has 20 rows"),
     ],
 )
 def test_a_challenger_from_damaged_data_is_turned_down(night, damage, reason):
     night.run(damage)
     [run] = night.json("retrain", "m")["runs"]
     assert (run["decision"], served(night)) == ("rejected", 1)
+    assert reason in run["reason"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "reason"),
+    [
+        ("TRUNCATE purchase", "public.purchase has no rows"),
+        ("DELETE FROM purchase WHERE id > 20", "customer > purchase has 20 rows"),
+    ],
+)
+def test_incomplete_data_fails_the_job(night, damage, reason):
+    night.run(damage)
+    [run] = night.json("retrain", "m", status=1)["runs"]
+    assert (run["decision"], served(night)) == ("failed", 1)
     assert reason in run["reason"]
 
 
@@ -123,7 +135,7 @@ def test_incomplete_data_is_not_stored_and_is_judged_again_when_whole(night):
         shop(200, first=601),
         "CREATE TABLE copy AS TABLE purchase; DELETE FROM purchase WHERE id > 20",
     )
-    assert retrain(night).decision == "rejected"
+    assert retrain(night).decision == "failed"
     assert night.rows("TABLE crossmine_stored.m ORDER BY id") == stored
     night.run("INSERT INTO purchase SELECT * FROM copy WHERE id > 20")
     assert retrain(night).decision == "promoted"
@@ -175,7 +187,9 @@ def test_a_renamed_column_fails_one_model_and_stops_no_other(night):
     night.run("ALTER TABLE purchase RENAME amount TO price")
     first, second = night.json("retrain", "--all", status=1)["runs"]
     assert "public.purchase.amount, which is gone" in first["reason"]
-    assert (first["decision"], second["decision"], accuracy(night)) == ("failed", "kept", 1)
+    assert (first["decision"], second["decision"]) == ("failed", "kept")
+    night.run("ALTER TABLE purchase RENAME price TO amount")
+    assert accuracy(night) == 1
 
 
 def test_retrain_never_falls_back_to_the_embedded_server(own_server):

@@ -2,12 +2,26 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from crossmine.database.arrays import Floats, Mask, ranks
 from crossmine.rules.version import Skill
 
 FEWEST = 3  # Rows of a class, or of a regression. With fewer, there is no standard error to trust.
+# A shortfall must be so many standard errors, as the test is made again every night.
+BEYOND_CHANCE = 3
+# And this much on top, by which one period differs from the next: of AUC, or as a share of error.
+USUAL = {"auc": 0.03, "rmse": 0.15, "mae": 0.15}
+
+
+def falls_short(real: Skill, claimed: Skill) -> bool:
+    """By more than chance, and than the usual change from one period to the next."""
+    shortfall, usual = claimed.value - real.value, USUAL[real.measure]
+    if real.measure != "auc":
+        shortfall, usual = -shortfall, usual * claimed.value
+    return shortfall > usual + BEYOND_CHANCE * math.hypot(real.error, claimed.error)
 
 
 def of_classes(labels: Floats, scores: Floats) -> Skill | None:

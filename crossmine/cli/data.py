@@ -131,7 +131,10 @@ def psql(db: str | None, arguments: tuple[str, ...]) -> Output:
     from crossmine.database.session import connection_string, without_password
 
     shown, password = without_password(connection_string(db))
-    program = shutil.which("psql") or str(binaries.find() / "psql")
+    try:
+        program = shutil.which("psql") or str(binaries.find() / "psql")
+    except CrossMineError as error:
+        raise CrossMineError("psql is not installed. Install PostgreSQL's client.") from error
     try:  # A password on the command line would show in the list of processes.
         os.execve(
             program,

@@ -5,8 +5,9 @@ from __future__ import annotations
 from datetime import UTC, datetime
 
 import numpy as np
+from msgspec.structs import replace
 
-from crossmine.auditing import agreement
+from crossmine.auditing import agreement, feeds
 from crossmine.auditing.claim import claim
 from crossmine.auditing.leaks import leaks
 from crossmine.commands.mining import inlined
@@ -63,13 +64,14 @@ def checked_version(sampler: Sampler, learned: Learned) -> Version:
     agreement.check_scores(sampler.session, model, workspace.indexes, readings)
     scores, weights = readings.scores(model), sample.weights * rows[: len(sample)]
     claimed = claim(learner, model, readings, sample)
+    history = _history(sampler, learner.train, model.reported(scores), weights, claimed)
     return Version(
         task=sampler.task,
         model=model,
         figures=_figures(model, sample, scores, weights),
         counts=_counts(workspace, sampler, rows, fitted=len(sample)),
         notes=_notes(workspace, sampler.sources, model, learner.curator.remarks),
-        history=_history(sampler, learner.train, model.reported(scores), weights, claimed),
+        history=replace(history, feeds=feeds.measure(sampler.session, sampler.sources, model)),
         trained_at=datetime.now(UTC),
     )
 

@@ -27,7 +27,7 @@ USUAL_PLACES = (
 def find(major: int | None = None) -> Path:
     """The folder with the programs of version `major`; by default, of the newest one installed."""
     for folders in (_installed(), _packaged()):
-        found = {version: folder for folder in folders if (version := _major(folder))}
+        found = {version: folder for folder in folders if (version := major_of(folder))}
         if usable := [v for v in found if (v == major if major else v in SUPPORTED)]:
             return found[max(usable)]
     wanted = major or f"{SUPPORTED[0]} to {SUPPORTED[-1]}"
@@ -69,7 +69,7 @@ def _packaged() -> Iterator[Path]:
         yield from Path(package.origin).parent.glob("pginstall*/bin")
 
 
-def _major(folder: Path) -> int | None:
+def major_of(folder: Path) -> int | None:
     if not (folder / "initdb").exists():
         return None
     banner = subprocess.run([folder / "pg_ctl", "--version"], capture_output=True, text=True).stdout

@@ -1,7 +1,9 @@
 """Builds SQL so that names and values cannot become structure.
 
 A template must be a string literal, and everything put into it must already be `Sql` or a number.
-The only ways from user text to `Sql` are `name`, `literal` and `trusted`; mypy checks the rest.
+User text becomes `Sql` by `name`, `literal` or `trusted`. mypy checks the parts, but takes any
+string for a literal, so tests/test_compose.py checks the templates. `Sql(...)` itself is for what
+PostgreSQL or this package has already quoted.
 """
 
 from __future__ import annotations

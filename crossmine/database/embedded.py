@@ -64,7 +64,7 @@ class Server:
         self.home = Path(os.environ.get("CROSSMINE_HOME") or default).resolve() / "server"
         self.data = self.home / "data"
         self.sockets = self.home
-        if len(bytes(self.home)) > MAX_SOCKET_FOLDER_BYTES or set(str(self.home)) & set(",'\"\\"):
+        if len(bytes(self.home)) > MAX_SOCKET_FOLDER_BYTES or set(str(self.home)) & set(",'\"\\$`"):
             digest = hashlib.sha256(bytes(self.home)).hexdigest()[:16]
             self.sockets = Path("/tmp", f"crossmine-{digest}")
         self.url = f"postgresql://postgres@{quote(str(self.sockets), safe='')}:5432/postgres"
@@ -93,7 +93,8 @@ class Server:
         if not self.data.exists():
             self._create(self._find()).rename(self.data)
         options = f"-k '{self.sockets}'"
-        self._run(self.programs() / "pg_ctl", "start", "-D", self.data, "-l", "log", "-o", options)
+        data = self.data.name  # pg_ctl hands it to a shell, which would expand a $ in a path.
+        self._run(self.programs() / "pg_ctl", "start", "-D", data, "-l", "log", "-o", options)
 
     def stop(self) -> bool:
         if running := self._running():
@@ -103,10 +104,10 @@ class Server:
     def upgrade(self) -> str:
         if not self.data.exists():
             return "The embedded server has no data yet."
-        old, new = self.programs(), self._find()
-        if old == new:
+        new = self._find()
+        if (binaries.major_of(new) or 0) <= self._major():
             return f"The embedded server already runs the newest PostgreSQL here, {self._major()}."
-        kept = self.home / f"data-{self._major()}"
+        old, kept = self.programs(), self.home / f"data-{self._major()}"
         self.start()  # pg_upgrade needs a clean shutdown, which a crash did not leave.
         self.stop()
         fresh = self._create(new)
@@ -159,7 +160,7 @@ class Server:
                 f"User {self.owner.pw_name} cannot reach {programs}, and PostgreSQL will not run"
                 " as root. Set CROSSMINE_PG_BIN to programs that every user can reach."
             )
-        return binaries.copy_packaged(programs, self.home / "programs")
+        return binaries.copy_packaged(programs, self.sockets / "programs")
 
     def _run(self, program: Path, *arguments: str | Path) -> None:
         done = subprocess.run(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -37,6 +38,19 @@ LIBPQ_VARIABLES = (
     "PGSERVICE",
 )
 
+# Of Prisma, Supabase, asyncpg and Rails. None bears on security, so none is dropped at a cost.
+OTHERS_OPTIONS = (
+    "pgbouncer", "schema", "connection_limit", "pool_timeout", "socket_timeout", "supa", "pool",
+    "statement_cache_size", "prepared_statement_cache_size",
+)  # fmt: skip
+ADVICE = {  # By SQLSTATE.
+    "57014": "If `statement_timeout` ended it, raise that for this role: ALTER ROLE ... SET"
+    " statement_timeout = 0.",
+    "55P03": "Another session holds a lock for longer than `lock_timeout` allows. Try again later.",
+    "25006": "This connection is read-only, and CrossMine writes temporary tables and its registry."
+    " Use the primary, with `default_transaction_read_only` off.",
+}
+
 log = logging.getLogger("crossmine.sql")
 
 
@@ -45,11 +59,10 @@ def named_database(db: Database) -> str | None:
     if db is not None and not isinstance(db, str):
         if not hasattr(db, "url"):
             raise InputError("`db` must be a connection string or a SQLAlchemy engine.")
-        url = db.url.set(drivername="postgresql").render_as_string(hide_password=False)
-        address, mark, query = url.partition("?")
-        return address + mark + query.replace("+", "%20")  # libpq takes no plus for a space.
+        address, mark, query = db.url.render_as_string(hide_password=False).partition("?")
+        db = address + mark + query.replace("+", "%20")  # libpq takes no plus for a space.
     if named := db or os.environ.get("CROSSMINE_DB") or os.environ.get("DATABASE_URL"):
-        return named
+        return _for_libpq(named)
     return "" if any(map(os.environ.get, LIBPQ_VARIABLES)) else None
 
 
@@ -88,8 +101,10 @@ class Session:
         """Run a statement, or several if there are no parameters. Returns the row count."""
         return self._execute(statement, parameters, binary=False, prepare=False).rowcount
 
-    def rows(self, query: Sql, *parameters: object, prepare: bool = False) -> list[Record]:
-        return self._execute(query, parameters, binary=True, prepare=prepare).fetchall()
+    def rows(
+        self, query: Sql, *parameters: object, prepare: bool = False, binary: bool = True
+    ) -> list[Record]:
+        return self._execute(query, parameters, binary=binary, prepare=prepare).fetchall()
 
     def value(self, query: Sql, *parameters: object) -> Any:
         """The first column of the first row, or None."""
@@ -132,6 +147,15 @@ class Session:
         return self._cursor
 
 
+def _for_libpq(named: str) -> str:
+    """A URL without the driver's name and the options that are meant for other tools."""
+    if not (url := re.fullmatch(r"(?:jdbc:)?postgres(?:ql)?(?:\+\w+)?(://[^?]*)\??(.*)", named)):
+        return named
+    options = (option for option in url[2].split("&") if option)
+    kept = "&".join(option for option in options if option.split("=")[0] not in OTHERS_OPTIONS)
+    return f"postgresql{url[1]}?{kept}" if kept else f"postgresql{url[1]}"
+
+
 def _parsed(conninfo: str) -> dict[str, Any]:
     try:
         return conninfo_to_dict(conninfo)
@@ -172,7 +196,12 @@ def translated(statement: Sql) -> Iterator[None]:
         yield
     except psycopg.Error as error:
         details = error.diag
-        parts = (details.message_primary or str(error), details.message_detail, details.context)
+        parts = (
+            details.message_primary or str(error),
+            details.message_detail,
+            details.context,
+            ADVICE.get(error.sqlstate or ""),
+        )
         message = "\n".join(part.strip() for part in parts if part)
         raise DatabaseError(message, error.sqlstate or "", statement) from error
 

@@ -42,7 +42,9 @@ class Workers:
 
         One connection gives the same results, so a failure to open it is not an error.
         """
-        if targets < 2 * HEAD:
+        # A refusal would end the transaction, and a savepoint cannot export a snapshot.
+        is_allowed = sql("SELECT has_function_privilege('pg_export_snapshot()', 'EXECUTE')")
+        if targets < 2 * HEAD or not self.session.value(is_allowed):
             return
 
         def join(second: Session, snapshot: Sql) -> None:
@@ -51,8 +53,6 @@ class Workers:
             prepare(second)
 
         try:
-            with self.session.transaction(rollback=True):  # The role may not be allowed to.
-                self.session.run(sql("SELECT pg_export_snapshot() WHERE false"))
             snapshot = literal(self.session.value(sql("SELECT pg_export_snapshot()")))
             self._second = Session(self.session.conninfo)
             self._thread.submit(join, self._second, snapshot).result(PATIENCE)

@@ -213,7 +213,8 @@ class Query:
         period's number becomes a join key.
         """
         item.before = sql("CROSS JOIN (VALUES (0), (1)) AS period (back) ")
-        form, unit = ("date_part('epoch', {})", 86400) if type in TIMES else ("{}", 1)
+        form = "date_part('epoch', {})" if type in TIMES else "{}"
+        unit = 86400 if type in TIMES else 1
         length = literal(float(within * unit + 1))
         same_period = "floor({1} / {0}) = floor({2} / {0}) - period.back"
         item.conditions.append(
@@ -229,7 +230,7 @@ class Query:
         table = self.graph.tables[link.table]
         row = Row(table, self.scope.alias(table.name))
         keys = [
-            values.equal(
+            values.joined(
                 start.column(ours),
                 row.column(theirs),
                 start.table.columns[ours],

@@ -16,7 +16,7 @@ from crossmine.features.feature import Feature
 from crossmine.paths.path import Field, Path, clock_of
 from crossmine.paths.query import Query, Row
 from crossmine.rules.english import English
-from crossmine.rules.version import Version
+from crossmine.rules.version import Definition
 from crossmine.scoring import score_view
 from crossmine.scoring.indexes import Indexes
 from crossmine.scoring.rule_view import RuleView
@@ -60,7 +60,7 @@ class Explanation(Struct, frozen=True):
     floor: float | None = None  # Points that add up to less are raised to this.
 
 
-def explain(session: Session, version: Version, values: Sequence[object]) -> list[Explanation]:
+def explain(session: Session, version: Definition, values: Sequence[object]) -> list[Explanation]:
     """`values` are keys, one after another. A composite key takes several."""
     key = version.model.graph.key
     values = _flat(values)
@@ -83,7 +83,9 @@ def _flat(given: object) -> list[object]:
 
 
 class Explainer:
-    def __init__(self, session: Session, version: Version, indexes: Indexes, key: dict[str, str]):
+    def __init__(
+        self, session: Session, version: Definition, indexes: Indexes, key: dict[str, str]
+    ):
         self.session, self.version, self.indexes, self.key = session, version, indexes, key
         self.model, self.graph = version.model, version.model.graph
         self.evidence = cache(self._evidence)
@@ -96,7 +98,7 @@ class Explainer:
         with blaming(named):
             if not (score := self.session.value(query)):
                 raise InputError(f"{self.version.task.table} has no row with {named}.")
-        evidence = RuleView(model, self.indexes, self._only).evidence()
+        evidence = sql("({})", RuleView(model, self.indexes, self._only).query(with_values=True))
         explained = score_view.explanations(model, evidence, number)
         select = "SELECT rule, rule_points, actual_value FROM ({}) e ORDER BY 1, condition_number"
         found = self.session.rows(sql(select, explained))

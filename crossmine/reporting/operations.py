@@ -42,6 +42,8 @@ def runs(found: list[Run]) -> None:
         say(f"{run.model}: {run.decision}{state}: {run.reason}", err=run.decision == "failed")
         if run.track_record and not run.track_record.falls_short:
             wrapped(f"Track record: {run.track_record}.", "  ")
+        if run.restored:
+            wrapped("Its views were missing or out of date, and were made again.", "  ")
         if run.new:
             wrapped(f"New, and unused until `crossmine train` is run: {', '.join(run.new)}", "  ")
 

@@ -69,6 +69,13 @@ class Claim(Struct, frozen=True):
     correlations: tuple[float, ...]  # Of its first entries' points with the label.
 
 
+class Feed(Struct, frozen=True):
+    """How far a table of events reached. Times are days since 1970, or the task's own unit."""
+
+    newest: float
+    allowed_lag: float  # Behind the rest of the data. With more, it has stopped.
+
+
 class History(Struct, frozen=True):
     """What retraining needs to know of a version. Keys and labels are kept as 64-bit hashes."""
 
@@ -82,17 +89,23 @@ class History(Struct, frozen=True):
     claim: Claim | None = None
     present: float | None = None  # If its task has a horizon: how far the data reached.
     since: datetime | None = None  # If it goes on with an earlier version's track record.
+    feeds: dict[str, Feed] = field(default_factory=dict)  # By table, of those that it reads.
 
 
-class Version(Struct, frozen=True):
+class Definition(Struct, frozen=True, kw_only=True):
+    """All that it takes to score and explain."""
+
     task: Task
     model: Model
+    version: int = 0  # The registry numbers it.
+
+
+class Version(Definition, frozen=True, kw_only=True):
     figures: dict[str, float]  # On the training rows. `evaluate` gives held-out figures.
     counts: Counts
     notes: Notes
     history: History
     trained_at: datetime
-    version: int = 0  # The registry numbers it.
     view: str | None = None  # The scoring view's full name, while this version is served.
 
     @property

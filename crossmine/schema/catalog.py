@@ -45,6 +45,7 @@ class Entry:
     required: set[str] = field(default_factory=set)
     generated: set[str] = field(default_factory=set)
     unreadable: set[str] = field(default_factory=set)
+    periods: set[str] = field(default_factory=set)  # Ranges in a PERIOD foreign key.
     key: tuple[str, ...] = ()
     unique: list[tuple[str, ...]] = field(default_factory=list)
     indexes: list[tuple[str, ...]] = field(default_factory=list)
@@ -137,8 +138,12 @@ class Catalog:
 
     def _foreign_keys(self) -> Iterable[ForeignKey]:
         """Keys on partitions are lifted to the partitioned table."""
-        for child, columns, parent, key in self.session.rows(statement("catalog.foreign_keys")):
+        found = self.session.rows(statement("catalog.foreign_keys"))
+        for child, columns, parent, key, has_period in found:
             if child in self.entries and parent in self.entries:
+                if has_period:
+                    self._whole(child).periods.add(columns[-1])
+                    self._whole(parent).periods.add(key[-1])
                 ours, theirs = zip(*sorted(zip(columns, key, strict=True)), strict=True)
                 yield ForeignKey(self._whole(child), ours, self._whole(parent), theirs)
 
@@ -171,7 +176,9 @@ def _add_column(
     generated: bool,
     readable: bool,
 ) -> None:
-    found = entry.columns[column] = Column(type, comment, operators=operators)
+    found = entry.columns[column] = Column(
+        type, comment, operators=operators, period=column in entry.periods
+    )
     if collation:
         found.collation = (collation[0], collation[1])
     if required:

@@ -7,6 +7,8 @@ from crossmine.schema.graph import Skip
 from crossmine.schema.tables import Tables
 from crossmine.task import Task
 
+OVERLAPS = "a PERIOD key, which may lead to rows after the cut-off; declare a join without it"
+
 
 def skip_keys(tables: Tables) -> None:
     """Keys name rows and say nothing about them. A date is data even where it is in a key."""
@@ -44,6 +46,9 @@ def apply_task(tables: Tables, task: Task) -> None:
         if not tables.is_table(spelled):
             tables.column(spelled, "ignore").skipped = Skip.IGNORED
     tables.keys = [key for key in tables.keys if _can_be_followed(key)]
+    for key in list(tables.keys) if task.as_of else ():
+        if any(key.child.columns[column].period for column in key.columns):
+            tables.skip_key(key, OVERLAPS)
 
 
 def _can_be_followed(key: ForeignKey) -> bool:

@@ -122,6 +122,7 @@ class Column(Struct, omit_defaults=True):
     levels: dict[str, tuple[str | float, ...]] = field(default_factory=dict)  # Of a hierarchy.
     collation: tuple[str, str] | None = None
     operators: str | None = None  # The schema of its `=`, for a type from an extension.
+    period: bool = False  # Whether it is a range that a foreign key joins by overlap.
 
     @property
     def kind(self) -> Kind | None:
@@ -137,6 +138,8 @@ class Table(Struct, omit_defaults=True):
     name: str
     columns: dict[str, Column]
     comment: str | None = None
+    key: tuple[str, ...] = ()
+    references: tuple[Link, ...] = ()  # Its foreign keys, even those that no rule may follow.
     meaning: Meaning = Meaning()
     filter: str | None = None
     clock: str | None = None  # The column that says when a row became known.

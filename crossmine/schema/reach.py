@@ -9,6 +9,9 @@ from crossmine.schema.catalog import Entry, ForeignKey
 from crossmine.schema.graph import Graph, Skip
 from crossmine.schema.tables import Tables
 
+# One look at a rebuilt table may not show these again.
+LASTING = (Skip.REWRITTEN, Skip.KEY, Skip.IDENTIFIER)
+
 
 class Reach:
     """Without a graph to stay within, it changes nothing."""
@@ -44,8 +47,8 @@ class Reach:
                 if facts.skipped not in was_out and (not before or before.skipped in was_out):
                     facts.skipped = Skip.OUT_OF_REACH
                     self.new.append(f"{name}.{column}")
-                elif before and before.skipped == Skip.REWRITTEN:
-                    facts.skipped = facts.skipped or Skip.REWRITTEN
+                elif before and before.skipped in LASTING:
+                    facts.skipped = facts.skipped or before.skipped
 
     def confine_joins(self, tables: Tables) -> None:
         """Call it last, so that it meets no key that is left out for another reason."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from crossmine.database.session import Session
 from crossmine.errors import InputError
-from crossmine.schema import columns, joins, knowledge, times
+from crossmine.schema import columns, constraints, joins, knowledge, times
 from crossmine.schema.catalog import Catalog, Entry
 from crossmine.schema.expressions import check_condition, type_of
 from crossmine.schema.graph import NUMBERS, TIMES, Column, Graph, Rewritten, Skip, Table
@@ -65,6 +65,8 @@ def resolve(
 
 def _find_tables(session: Session, task: Task, reach: Reach) -> Tables:
     catalog = Catalog(session, task.table)
+    if reach.within:
+        constraints.restore(catalog, reach.within)
     tables = Tables(catalog, reach.known(joins.foreign_keys(catalog, task)))
     target = tables.target
     for spelled in filter(tables.is_table, task.ignore):
@@ -102,7 +104,13 @@ def _check_target(target: Entry) -> None:
 def _graph(session: Session, tables: Tables, task: Task, label_type: str) -> Graph:
     nodes = {
         name: Table(
-            entry.schema, entry.name, entry.columns, entry.comment, fixed=entry in tables.fixed
+            entry.schema,
+            entry.name,
+            entry.columns,
+            entry.comment,
+            key=entry.key,
+            references=tables.references(entry),
+            fixed=entry in tables.fixed,
         )
         for entry, name in tables.names.items()
     }

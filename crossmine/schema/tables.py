@@ -21,6 +21,7 @@ class Tables:
         self.names = {e: e.name if namesakes[e.name] == 1 else e.qualified for e in self.entries}
         self.named = {name: entry for entry, name in self.names.items()}
         self.keys = [key for key in keys if key.child in self.names]
+        self.declared = list(self.keys)  # Before any is taken out of reach.
         self.fixed: set[Entry] = set()  # Those whose rows the task vouches for.
         self.skipped: dict[str, str] = {}
         self.rewritten: list[Rewritten] = []
@@ -35,14 +36,17 @@ class Tables:
         """Each key between these tables, once in each direction, by the table that it leaves."""
         links: dict[str, list[Link]] = {table: [] for table in self.names.values()}
         wanted = set(among)
-        for child, columns, parent, key in self.keys:
-            if {child, parent} <= wanted:
-                below, above = self.names[child], self.names[parent]
-                up = Link(below, columns, above, key, many=not parent.is_unique(key), up=True)
-                down = Link(above, key, below, columns, many=not child.is_unique(columns), up=False)
-                links[below].append(up)
-                links[above].append(down)
+        for key in self.keys:
+            if {key.child, key.parent} <= wanted:
+                up, many = self._up(key), not key.child.is_unique(key.columns)
+                down = Link(up.table, key.key, up.source, key.columns, many, up=False)
+                links[up.source].append(up)
+                links[down.source].append(down)
         return links
+
+    def references(self, entry: Entry) -> tuple[Link, ...]:
+        """Its foreign keys as they were declared."""
+        return tuple(self._up(key) for key in self.declared if key.child is entry)
 
     def skip(self, entry: Entry, cause: Skip) -> None:
         self._left_out.add(entry)
@@ -94,6 +98,11 @@ class Tables:
         entry = self.table(table, setting)
         unquoted = {name(known): known for known in entry.columns}
         return entry, unquoted.get(Sql(column), column)
+
+    def _up(self, key: ForeignKey) -> Link:
+        below, above = self.names[key.child], self.names[key.parent]
+        many = not key.parent.is_unique(key.key)
+        return Link(below, key.columns, above, key.key, many, up=True)
 
 
 def connected(start: Entry, keys: list[ForeignKey]) -> list[Entry]:

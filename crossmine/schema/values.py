@@ -32,6 +32,13 @@ def indicator(condition: Sql) -> Sql:
     return sql("CASE WHEN {} THEN 1 ELSE 0 END::float8", condition)
 
 
+def joined(near: Sql, far: Sql, ours: Column, theirs: Column, theirs_is_key: bool) -> Sql:
+    """As `equal`, but periods need only overlap."""
+    if ours.period and theirs.period:
+        return sql("{} && {}", far, near)
+    return equal(near, far, ours, theirs, theirs_is_key)
+
+
 def equal(near: Sql, far: Sql, ours: Column, theirs: Column, theirs_is_key: bool) -> Sql:
     """A join condition that means what the foreign key means, whatever the search path."""
     if ours.collation and theirs.collation and ours.collation != theirs.collation:

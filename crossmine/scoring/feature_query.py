@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from crossmine.database.compose import Sql, commas, join, sql
 from crossmine.features.feature import Feature
 from crossmine.features.scan import Outer, Scan
-from crossmine.scoring.indexes import Indexes
+from crossmine.scoring.indexes import Indexes, Wanted
 from crossmine.targets.rows import Only, TargetRows
 
 MAX_BLOCK = 500  # Features in one scan. With their fields, they must fit in 1,664 columns.
@@ -19,11 +19,13 @@ class FeatureQuery:
         scope, self.target = TargetRows(self.graph).start()
         outer = Outer(scope, self.target, indexes.cluster, only)
         self.values: dict[Feature, Sql] = {}
+        self.relied_on: set[Wanted] = set()  # Without these indexes, it would be quadratic.
         self._lateral: list[Sql] = []
         self._grouped: list[Sql] = []
         for scan, sharing in _by_scan(features):
             if indexes.serve(sharing):
                 block, items = scan.lateral(sharing, outer), self._lateral
+                self.relied_on |= indexes.wanted(sharing)
             else:
                 block, items = scan.grouped(sharing, outer), self._grouped
             if block.item:
@@ -31,8 +33,11 @@ class FeatureQuery:
             for feature, value in zip(sharing, block.values, strict=True):
                 self.values[feature] = feature.filled(value)
 
-    def select(self, columns: dict[Sql, Sql]) -> Sql:
-        """The target's key, and these columns, which are written in terms of `values`."""
+    def select(self, columns: dict[Sql, Sql], gate: Sql | None = None) -> Sql:
+        """The target's key, and these columns, which are written in terms of `values`.
+
+        Unless the condition `gate` holds, the columns are NULL and cost nothing.
+        """
         key = commas(map(self.target.column, self.graph.key))
         listed = [sql("{} AS {}", value, column) for column, value in columns.items()]
         selection = join(",\n           ", listed)
@@ -50,10 +55,14 @@ class FeatureQuery:
                 *self._grouped,
                 # One fenced subquery: a join to a few keys then scores only those, and no rule
                 # is worked out twice.
-                sql("CROSS JOIN LATERAL (\n    SELECT {}", selection),
+                sql(
+                    "{} JOIN LATERAL (\n    SELECT {}", sql("LEFT" if gate else "CROSS"), selection
+                ),
                 *(sql("    FROM {}", item) for item in self._lateral[:1]),
                 *(sql("    LEFT JOIN {} ON true", item) for item in self._lateral[1:]),
-                sql("    OFFSET 0\n) AS holds"),
+                sql("    WHERE {} OFFSET 0\n) AS holds ON true", gate)
+                if gate
+                else sql("    OFFSET 0\n) AS holds"),
             ]
         return join("\n", lines + where)
 

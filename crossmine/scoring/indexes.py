@@ -14,12 +14,14 @@ Wanted = tuple[str, tuple[str, ...], str | None]  # A table, its join columns, a
 
 
 class Indexes:
-    def __init__(self, graph: Graph, entries: dict[str, Entry]) -> None:
+    def __init__(self, graph: Graph, entries: dict[str, Entry], ignored: bool = False) -> None:
+        """If they are `ignored`, queries are written as for tables that have none."""
+        self.ignored = ignored
         self.graph, self.entries, self.cluster = graph, entries, Cluster(graph, entries)
 
     def serve(self, features: Iterable[Feature]) -> bool:
         """Whether a LATERAL subquery would be quick. Citus can run few."""
-        return not self.cluster and not any(self._missing(features))
+        return not (self.cluster or self.ignored or any(self._missing(features)))
 
     def advice(self, features: Iterable[Feature]) -> list[str]:
         statements = (
@@ -29,14 +31,17 @@ class Indexes:
         )
         return sorted(set(statements))
 
-    def _missing(self, features: Iterable[Feature]) -> Iterator[Wanted]:
+    def wanted(self, features: Iterable[Feature]) -> set[Wanted]:
         wanted: set[Wanted] = set()
         for feature in features:
             recent = {hop.link for hop in feature.path if hop.within}
             for link in feature.links():
                 clock = self.graph.tables[link.table].clock if link in recent else None
                 wanted.add((link.table, link.columns, clock))
-        return (index for index in wanted if not self._exists(*index))
+        return wanted
+
+    def _missing(self, features: Iterable[Feature]) -> Iterator[Wanted]:
+        return (index for index in self.wanted(features) if not self._exists(*index))
 
     def _exists(self, table: str, columns: tuple[str, ...], clock: str | None) -> bool:
         entry, count = self.entries[table], len(columns)

@@ -16,28 +16,20 @@ class RuleView:
         self.model = model
         self.features = FeatureQuery(model.features(), indexes, only)
 
-    def query(self) -> Sql:
-        """The key, a column for each rule, and one for each term, less its slope."""
+    def query(self, with_values: bool = False, gate: Sql | None = None) -> Sql:
+        """The key, a column for each rule, and one for each term, less its slope.
+
+        `with_values` adds an array of each feature's value.
+        """
         numbered = list(enumerate(self.model.rules, 1))
         columns = {rule_column(number): self._holds(rule) for number, rule in numbered}
         for number, rule in numbered:
             if rule.term:
                 columns[term_column(number)] = self._term(rule.term)
-        return self.features.select(columns)
-
-    def evidence(self) -> Sql:
-        """The key, and arrays: whether each rule holds, its points, and each feature's value."""
-        rules, lines = self.model.rules, ",\n                 "
-        actual = (sql("to_jsonb({})", self.features.values[f]) for f in self.model.features())
-        return self.features.select(
-            {
-                sql("rule_holds"): sql(
-                    "ARRAY[{}]::boolean[]", join(lines, map(self._holds, rules))
-                ),
-                sql("rule_points"): sql("ARRAY[{}]::float8[]", commas(map(self._points, rules))),
-                sql("actual_values"): sql("ARRAY[{}]::jsonb[]", commas(actual)),
-            }
-        )
+        if with_values:
+            actual = (sql("to_jsonb({})", self.features.values[f]) for f in self.model.features())
+            columns[sql("actual_values")] = sql("ARRAY[{}]::jsonb[]", commas(actual))
+        return self.features.select(columns, gate)
 
     def _holds(self, rule: Rule) -> Sql:
         conditions = join("\n               AND ", map(self._predicate, rule.predicates))
@@ -47,11 +39,6 @@ class RuleView:
         value = self.features.values[predicate.feature]
         test = compare(value, predicate.op, predicate.value)
         return sql("({}) IS NOT TRUE", test) if predicate.negated else test
-
-    def _points(self, rule: Rule) -> Sql:
-        if self.model.kind == "rules":
-            return sql("NULL")
-        return points(rule, sql("({})", self._term(rule.term)) if rule.term else sql(""))
 
     def _term(self, term: Term) -> Sql:
         centre, low, high = map(literal, (term.centre, term.low, term.high))

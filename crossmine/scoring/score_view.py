@@ -53,7 +53,7 @@ def reasons(model: Model, rules: Sql, version: int) -> Sql:
 
 
 def explanations(model: Model, evidence: Sql, version: int) -> Sql:
-    """A row for each condition of each rule that holds, with the target's own value."""
+    """A row for each condition of each rule that holds. `evidence` has the features' values too."""
     english, places = English(model.graph), {f: i for i, f in enumerate(model.features(), 1)}
     conditions = [
         {
@@ -66,10 +66,16 @@ def explanations(model: Model, evidence: Sql, version: int) -> Sql:
         for number, rule in enumerate(model.rules, 1)
         for place, (text, feature, _) in enumerate(english.conditions(rule), 1)
     ]
+    points = (
+        rule_view.points(rule, sql("r.{}", term_column(number)))
+        for number, rule in enumerate(model.rules, 1)
+    )
     return statement(
         "scores.explanations",
         key=names(model.graph.key, "r"),
         rules=evidence,
+        holds=commas(sql("r.{}", rule_column(number)) for number in _numbers(model)),
+        points=commas(points if model.kind != "rules" else ()),
         conditions=literal(json.dumps(conditions, ensure_ascii=False)),
         version=version,
     )

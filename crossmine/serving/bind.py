@@ -5,12 +5,12 @@ from __future__ import annotations
 from crossmine.database.compose import name, sql, trusted
 from crossmine.database.session import Session, blaming
 from crossmine.errors import CrossMineError, InputError
-from crossmine.rules.version import Version
+from crossmine.rules.version import Definition
 from crossmine.schema.catalog import Catalog, Entry
-from crossmine.schema.graph import TEXTS, WHOLE_NUMBERS, Column, Graph
+from crossmine.schema.graph import NUMBERS, TEXTS, WHOLE_NUMBERS, Column, Graph
 
 
-def bind(session: Session, version: Version) -> dict[str, Entry]:
+def bind(session: Session, version: Definition) -> dict[str, Entry]:
     """The catalog's entry for each table that the version reads."""
     graph, used = version.model.graph, version.model.columns()
     subject = f"Version {version.version} of {version.task.name} reads"
@@ -23,7 +23,7 @@ def bind(session: Session, version: Version) -> dict[str, Entry]:
     catalog.describe(entries.values())
     for table, column in sorted(used):
         then, now = graph.tables[table].columns[column], entries[table].columns.get(column)
-        if not then.expression and not (now and _family(now) == _family(then)):
+        if not then.expression and not (now and _compares_alike(then, now)):
             change = f"has changed from {then.type} to {now.type}" if now else "is gone"
             raise CrossMineError(
                 f"{subject} {entries[table].qualified}.{column}, which {change}. Restore the"
@@ -63,8 +63,10 @@ def dated_tables(session: Session, graph: Graph) -> dict[str, Entry]:
     return readable | {graph.target: catalog.target}
 
 
-def _family(column: Column) -> str:
-    """Within one, the model's SQL means the same: an int may have become a bigint."""
-    if column.type in WHOLE_NUMBERS:
-        return "whole"
-    return "text" if column.type in TEXTS and column.type != "citext" else column.type
+def _compares_alike(then: Column, now: Column) -> bool:
+    """Whether the model's SQL means the same: an int may have become a bigint, or an enum text."""
+    if then.type in WHOLE_NUMBERS:
+        return now.type in NUMBERS
+    if then.type in NUMBERS:
+        return now.type in (then.type, "float8", "numeric")
+    return then.type == now.type or {then.type, now.type} <= {*TEXTS, "enum", "uuid"} - {"citext"}

@@ -24,6 +24,7 @@ from crossmine.serving.registry import Registry
 from crossmine.serving.track_record import Record
 from crossmine.targets.labels import Labels
 from crossmine.targets.present import present
+from crossmine.targets.rows import TargetRows
 
 EMPTY_SHARE = 1e-4  # Added to each bin, since an empty one would make the index infinite.
 
@@ -47,18 +48,21 @@ class Drift(Struct, frozen=True):
     track_record: Record | None  # Once enough of the served scores have settled labels.
 
 
-def query(version: Version, places: Names, present: float | None) -> Sql:
-    """Labels that were not settled at the `present` count as unknown."""
-    model, labels = version.model, Labels(version.model.graph, version.task, present)
-    targets, label = (
-        labels.targets,
-        sql("CASE WHEN {} THEN {} END", labels.is_settled(), labels.value()),
+def labels(version: Version, present: float | None) -> Sql:
+    """Each target's key and label. One that was not settled at the `present` is unknown."""
+    known = Labels(version.model.graph, version.task, present)
+    return known.targets.select(
+        label=sql("CASE WHEN {} THEN {} END", known.is_settled(), known.value())
     )
+
+
+def query(version: Version, places: Names, labels: Sql) -> Sql:
+    model, targets = version.model, TargetRows(version.model.graph)
     classes = sql("ARRAY[{}]::text[]", commas(literal(rule.label) for rule in model.rules))
     outcome = sql("(t.label = ({})[r.rule])::int::float8", classes)
     return statement(
         "drift.view",
-        labels=targets.select(label=label),
+        labels=labels,
         outcome=outcome if model.classes else sql("t.label"),
         reasons=places.stable("reasons").sql,
         same=targets.matches(targets.row("r"), alias="t"),
@@ -77,7 +81,7 @@ def read(registry: Registry, model: str) -> Drift:
     with session.transaction():
         session.configure(jit="off", TimeZone=task.time_zone, **AS_TEXT)
         now = present(session, graph, dated_tables(session, graph)) if task.horizon else None
-        fresh = query(version, Names(session.schema, model), now)
+        fresh = query(version, Names(session.schema, model), labels(version, now))
         rows = session.rows(
             sql("SELECT * FROM ({}) d ORDER BY rule, measure, low NULLS FIRST", fresh)
         )

@@ -5,8 +5,9 @@ from __future__ import annotations
 from crossmine.database.compose import sql
 from crossmine.errors import CrossMineError, InputError
 from crossmine.rules.version import Version
+from crossmine.serving import grants
 from crossmine.serving.bind import bind
-from crossmine.serving.objects import TABLES, VIEWS, Objects
+from crossmine.serving.objects import TABLES, Objects
 from crossmine.serving.publish import patiently, settle, swap
 from crossmine.serving.registry import Registry
 
@@ -54,8 +55,8 @@ def remove(registry: Registry, model: str, forget: bool) -> None:
         if forget:
             session.run(sql("DELETE FROM {}.model WHERE name = $1", registry.schema), model)
         else:
-            stable = [objects.ours[p] for p in places if p in map(objects.stable, VIEWS)]
-            session.run(registry.statement("detach"), model, stable)
+            grants.keep(registry, objects)
+            session.run(registry.statement("detach"), model)
         objects.drop(places)
 
     patiently(session, work)

@@ -9,7 +9,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 
-from crossmine.database.session import connect
+from crossmine.database.session import ADVICE, connect
 from crossmine.errors import CrossMineError, DatabaseError
 
 
@@ -23,7 +23,7 @@ def engine(conninfo: str) -> sa.Engine:
     )
 
 
-def upgrade(conninfo: str, schema: str) -> None:
+def upgrade(conninfo: str, schema: str, revision_table: str) -> None:
     config = Config()
     config.set_main_option("script_location", str(files("crossmine.migrations")).replace("%", "%%"))
     try:
@@ -32,12 +32,14 @@ def upgrade(conninfo: str, schema: str) -> None:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(schema))))
             if not sa.inspect(connection).has_schema(schema):
                 connection.execute(sa.schema.CreateSchema(schema))
-            config.attributes.update(connection=connection, schema=schema)
+            config.attributes.update(
+                connection=connection, schema=schema, revision_table=revision_table
+            )
             command.upgrade(config, "head")
     except sa.exc.DBAPIError as error:
-        raise DatabaseError(
-            f"Cannot set up the registry in schema {schema}: {error.orig}"
-        ) from error
+        advice = ADVICE.get(getattr(error.orig, "sqlstate", ""), "")
+        message = f"Cannot set up the registry in schema {schema}: {error.orig}\n{advice}"
+        raise DatabaseError(message.strip()) from error
     except CommandError as error:
         message = f"The registry in schema {schema} is from a later release. Upgrade crossmine."
         raise CrossMineError(message) from error

@@ -1,4 +1,4 @@
-"""The views and tables of a model or a pattern set.
+"""The views, functions and tables of a model or a pattern set.
 
 Only those that carry our mark are ever replaced or dropped.
 """
@@ -16,6 +16,7 @@ from crossmine.errors import CrossMineError
 MARK = "CrossMine: "  # The start of their comments, which a dump and restore keeps.
 VIEWS = ("scores", "reasons", "explanations", "drift")
 TABLES = ("stored", "history")
+FUNCTIONS = ("lateral", "grouped", "indexed", "labels")  # Of a version.
 PATTERN_VIEWS = ("patterns", "matches")
 
 
@@ -45,8 +46,13 @@ class Names:
             f"{self.prefix}_rules", f"{self.model}_v{version}" + (f"_rule_{rule}" if rule else "")
         )
 
+    def part(self, version: int, part: str) -> Place:
+        """One of a version's FUNCTIONS, or its view "live" over them."""
+        return Place(f"{self.prefix}_rules", f"{self.model}_v{version}_{part}")
+
     def version_of(self, place: Place) -> int | None:
-        match = re.fullmatch(rf"{re.escape(self.model)}_v(\d+)(_rule_\d+)?", place.name)
+        parts = "|".join((r"rule_\d+", "live", *FUNCTIONS))
+        match = re.fullmatch(rf"{re.escape(self.model)}_v(\d+)(_({parts}))?", place.name)
         return int(match[1]) if match and place.schema == f"{self.prefix}_rules" else None
 
 
@@ -96,8 +102,10 @@ class Objects(Names):
     def drop(self, places: Iterable[Place]) -> None:
         places = list(places)
         tables = [place for place in places if place in map(self.stable, TABLES)]
-        views = [place for place in places if place not in tables]
-        for kind, group in ((sql("VIEW"), views), (sql("TABLE"), tables)):
+        functions = [p for p in places if self.version_of(p) and p.name.endswith(FUNCTIONS)]
+        views = [place for place in places if place not in tables + functions]
+        kinds = {sql("VIEW"): views, sql("FUNCTION"): functions, sql("TABLE"): tables}
+        for kind, group in kinds.items():
             if group:
                 self.session.run(sql("DROP {} {}", kind, commas(place.sql for place in group)))
 

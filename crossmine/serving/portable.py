@@ -35,28 +35,27 @@ def as_json(version: Version) -> str:
 
 
 def as_sql(registry: Registry, version: Version) -> str:
-    """The views alone. They need no registry, and no CrossMine."""
-    check_rights(version.task, (entries := bind(registry.session, version)).values())
-    indexes = Indexes(version.model.graph, entries)
-    views = script.views(version, Names(registry.session.schema, version.task.name), indexes)
-    schemas = (
-        sql("CREATE SCHEMA IF NOT EXISTS {};", name(s))
-        for s in sorted({v.place.schema for v in views})
-    )
-    places = commas(literal(view.place.sql) for view in views)
-    guard = sql("DO {};", literal(statement("registry.guard", places=places, mark=literal(MARK))))
-    zone = sql("SET LOCAL TimeZone = {};", name(version.task.time_zone))
-    return join(
-        "\n\n",
-        [
-            sql("BEGIN;"),
-            zone,
-            *schemas,
-            guard,
-            *(view.statements for view in views),
-            sql("COMMIT;\n"),
-        ],
-    )
+    """The views, their functions and their readers. They need no registry, and no CrossMine."""
+    session, task = registry.session, version.task
+    check_rights(task, (entries := bind(session, version)).values())
+    names, indexes = Names(session.schema, task.name), Indexes(version.model.graph, entries)
+    with session.transaction(rollback=True):
+        session.configure(TimeZone=task.time_zone, DateStyle="ISO, YMD")
+        made = script.everything(session, version, names, indexes)
+    schemas = sorted({each.place.schema for each in made})
+    places = commas(literal(each.place.sql) for each in made)
+    guard = statement("registry.guard", places=places, mark=literal(MARK))
+    steps = [
+        sql("SET client_encoding = 'UTF8';"),  # psql would assume the database's.
+        sql("BEGIN;"),
+        sql("SET LOCAL TimeZone = {};", name(task.time_zone)),
+        *(sql("CREATE SCHEMA IF NOT EXISTS {};", name(schema)) for schema in schemas),
+        sql("DO {};", literal(guard)),
+        script.text(made),
+    ]
+    if task.serving.readers:
+        steps.append(script.grants(script.views(made), task.serving.readers))
+    return join("\n\n", [*steps, sql("COMMIT;\n")])
 
 
 def read(path: Path, rename: str | None) -> Version:
@@ -87,7 +86,7 @@ def add(registry: Registry, version: Version, publish: bool) -> Version:
         check_same_kind(listing.name, listing.kind, version.model.kind)
     try:
         entries = bind(registry.session, version)
-        script.views(version, Names("", ""), Indexes(version.model.graph, entries))
+        script.rule_views(version, Names("", ""), Indexes(version.model.graph, entries))
         version.rules()
     except (LookupError, ValueError, TypeError) as error:
         raise InputError(

@@ -11,16 +11,16 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from crossmine.database.compose import Sql, join, sql
+from crossmine.database.compose import sql
 from crossmine.database.session import Session, blaming
 from crossmine.errors import DatabaseError, InputError
 from crossmine.rules.version import Version
 from crossmine.schema.catalog import Entry
 from crossmine.scoring.indexes import Indexes
-from crossmine.serving import script, stored
+from crossmine.serving import grants, script, stored
 from crossmine.serving.guards import check_rights
 from crossmine.serving.keepsakes import Keepsakes
-from crossmine.serving.objects import Names, Objects
+from crossmine.serving.objects import Names, Objects, Place
 from crossmine.serving.registry import Registry
 
 LOCK_TIMEOUT = "100ms"  # The longest that a reader can queue behind one attempt.
@@ -79,11 +79,10 @@ def swap(registry: Registry, version: Version, entries: dict[str, Entry]) -> Ver
     )
     session.configure(TimeZone=task.time_zone)  # For the constants in the task's SQL.
     objects = Objects(session, task.name)
-    views = script.views(version, objects, Indexes(version.model.graph, entries))
-    places = [view.place for view in views]
-    objects.claim(places)
+    made = script.everything(session, version, objects, Indexes(version.model.graph, entries))
+    objects.claim(each.place for each in made)
     try:
-        session.run(join("\n", (view.statements for view in views)))
+        session.run(script.text(made))
     except DatabaseError as error:
         if error.code != OTHER_COLUMNS:
             raise
@@ -91,21 +90,28 @@ def swap(registry: Registry, version: Version, entries: dict[str, Entry]) -> Ver
             f"The columns of {objects.stable('scores')} never change, but the target's key has"
             f" ({error}). Give the task another name, or `crossmine detach` this model first."
         ) from error
-    places += stored.prepare(objects, version)
-    for (grant,) in session.rows(registry.statement("regrant"), task.name):
-        session.run(Sql(grant))
+    readable = [
+        *script.views(made),
+        *stored.prepare(objects, version),
+        Place(session.schema, "readable"),
+    ]
+    grants.give_back(registry, objects)
+    grants.keep(registry, objects)
     if task.serving.readers:
         with blaming("[serving] readers"):
-            session.run(script.grants(places, task.serving.readers))
+            session.run(script.grants(readable, task.serving.readers))
     session.run(registry.statement("serve"), task.name, version.version)
     return replace(version, view=registry.view_name(task.name))
 
 
-def renew_drift(registry: Registry, version: Version, present: float) -> None:
+def renew_drift(
+    registry: Registry, version: Version, entries: dict[str, Entry], present: float
+) -> None:
     """Let the drift view count the labels settled by now. Call it with the model locked."""
-    registry.session.configure(TimeZone=version.task.time_zone)
-    names = Names(registry.session.schema, version.task.name)
-    registry.session.run(script.drift_view(version, names, present).statements)
+    session, indexes = registry.session, Indexes(version.model.graph, entries)
+    session.configure(TimeZone=version.task.time_zone)
+    names = Names(session.schema, version.task.name)
+    session.run(script.text(script.drift_view(session, version, names, indexes, present)))
 
 
 def settle(registry: Registry, version: Version) -> Version:

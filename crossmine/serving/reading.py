@@ -8,14 +8,14 @@ from collections.abc import Iterable
 import pandas as pd
 
 from crossmine.database.compose import Sql, commas, literal, names, sql, statement
-from crossmine.database.session import blaming
+from crossmine.database.session import Session, blaming
 from crossmine.errors import InputError
 from crossmine.serving.objects import Names
-from crossmine.serving.registry import Registry
+from crossmine.serving.registry import definition
 
 
-def scores(registry: Registry, model: str, keys: object) -> pd.DataFrame:
-    session, version = registry.session, registry.served(model)
+def scores(session: Session, model: str, keys: object) -> pd.DataFrame:
+    version = definition(session, model, None, served=True)
     key, view = version.model.graph.key, Names(session.schema, model).stable("scores").sql
     types: dict[str, str] = dict(session.rows(statement("catalog.layout"), view))
     query = sql("SELECT * FROM {}", view)
@@ -37,7 +37,8 @@ def scores(registry: Registry, model: str, keys: object) -> pd.DataFrame:
         )
     with session.transaction(), blaming("keys"):
         session.configure(jit="off")
-        found = session.rows(sql("{} ORDER BY {}", query, names(key)))
+        # As text: the driver cannot read the binary form of an enum or a citext.
+        found = session.rows(sql("{} ORDER BY {}", query, names(key)), binary=False)
     return pd.DataFrame(found, columns=list(types)).set_index(list(key))
 
 

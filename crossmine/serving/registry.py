@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from crossmine.database.compose import Sql, name, sql, statement
 from crossmine.database.session import Session
 from crossmine.errors import DatabaseError, InputError, suggestion
-from crossmine.rules.version import Version
+from crossmine.rules.version import Definition, Version
 from crossmine.schema.graph import Rewritten
 from crossmine.task import Task
 
 REVISION = "0003"  # The newest migration. Knowing it saves importing Alembic on every run.
+NO_PRIVILEGE = "42501"
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -36,13 +37,14 @@ class Registry:
     def __init__(self, session: Session, create: bool = False) -> None:
         """Brings the tables up to date. Only if `create` is set are they made where missing."""
         self.session, self.schema = session, name(session.schema)
-        versions = name(session.schema, "alembic_version")
-        self.exists: bool = session.value(sql("SELECT to_regclass($1) IS NOT NULL"), versions)
+        [(table, exists)] = session.rows(self.statement("revision_table"), session.schema)
+        versions = name(session.schema, table)
+        self.exists: bool = exists
         revision = self.exists and session.value(sql("SELECT version_num FROM {}", versions))
         if revision != REVISION and (create or self.exists):
             from crossmine.serving import migrate
 
-            migrate.upgrade(session.conninfo, session.schema)
+            migrate.upgrade(session.conninfo, session.schema, table)
             self.exists = True
 
     def models(self, model: str | None = None) -> list[Listing]:
@@ -101,6 +103,29 @@ class Registry:
 
     def statement(self, title: str) -> Sql:
         return statement(f"registry.{title}", schema=self.schema)
+
+
+def definition(
+    session: Session, model: str, number: int | None, served: bool = False
+) -> Definition:
+    """As `Registry.version`. One of the model's `readers` gets only the version being served."""
+    if not session.value(statement("registry.is_closed"), session.schema):
+        registry = Registry(session)
+        return registry.served(model) if served else registry.version(model, number)
+    try:
+        stored = session.value(statement("registry.readable", schema=name(session.schema)), model)
+    except DatabaseError as error:
+        if error.code != NO_PRIVILEGE:
+            raise
+        stored = None
+    if not stored:
+        raise InputError(
+            f"No model {model!r} is served to this role. List it in [serving] readers."
+        )
+    found = msgspec.json.decode(stored, type=Definition)
+    if number not in (None, found.version):
+        raise InputError(f"This role may read only the version being served, {found.version}.")
+    return found
 
 
 def seen_to_change(session: Session, task: Task) -> list[Rewritten]:

@@ -16,7 +16,7 @@ def declare(schema: str) -> sa.MetaData:
         sa.Column("current_version", sa.Integer, comment="The version that the views serve"),
         sa.Column("previous_version", sa.Integer, comment="The one served before it"),
         sa.Column("newest_served", sa.Integer, comment="Its [serving] holds for older ones too"),
-        sa.Column("grants", JSONB, comment="On its views, kept while it is detached"),
+        sa.Column("grants", JSONB, comment="On its views, to restore them"),
         sa.Column("detached", sa.Boolean, nullable=False, server_default="false"),
         comment="A row for each model",
     )

@@ -5,7 +5,6 @@ Held-out figures are of rows as they look today. Only this shows what was known 
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,10 +27,6 @@ MOST_KEPT = 50_000  # Of one model. That is about ten megabytes.
 GRADED = 2_000  # The latest that have settled.
 FEWEST_GRADED = 50  # With fewer, a standard error means little.
 KEPT_CLASSES = 10  # The commonest. The others have too few rows to be graded.
-# A shortfall must be so many standard errors, as the test is made again every night.
-BEYOND_CHANCE = 3
-# And this much on top, by which one period differs from the next: of AUC, or as a share of error.
-USUAL = {"auc": 0.03, "rmse": 0.15, "mae": 0.15}
 NAMED = 3  # Features that moved.
 TITLES = {"auc": "AUC", "rmse": "RMSE", "mae": "mean absolute error"}
 
@@ -125,10 +120,7 @@ def grade(registry: Registry, version: Version, present: float | None) -> Record
     if not claims:
         return Record(real.measure, real.value, None, len(graded), False, [])
     claimed, error = np.mean(np.array(claims), axis=0).tolist()
-    shortfall, usual = claimed - real.value, USUAL[real.measure]
-    if real.measure != "auc":
-        shortfall, usual = -shortfall, usual * claimed
-    falls_short = shortfall > usual + BEYOND_CHANCE * math.hypot(real.error, error)
+    falls_short = skill.falls_short(real, Skill(real.measure, claimed, error))
     moved = _moved(registry, version.task.name, graded) if falls_short else []
     return Record(real.measure, real.value, claimed, len(graded), falls_short, moved)
 

@@ -34,13 +34,32 @@ class Days(NamedTuple):
     counts: Floats
 
 
+class Timeline(NamedTuple):
+    cutoffs: Days
+    events: dict[str, Days]  # By table.
+    day: float  # The length of one.
+
+
 def present(session: Session, graph: Graph, entries: dict[str, Entry], exact: bool = True) -> float:
     """The newest ordinary time of an event in these tables, and never later than now.
 
     The tables count together, so a small one cannot carry it on with a few stray rows.
     Cut-offs count as events only where no other table has any, since a snapshot for today says
-    nothing of how far the data reaches. Unless `exact`, large tables are sampled.
+    nothing of how far the data reaches.
     """
+    own, events, day = timeline(session, graph, entries, exact)
+    first_cutoff = own.times.min(initial=np.inf)
+    flows = [
+        days
+        for days in events.values()
+        if last_ordinary(*days) >= first_cutoff or not len(own.times)
+    ]
+    days = _pooled(flows, day) if flows else own
+    return last_ordinary(*days) if len(days.times) else 0.0
+
+
+def timeline(session: Session, graph: Graph, entries: dict[str, Entry], exact: bool) -> Timeline:
+    """The days of the target and of those tables that have events. Unless `exact`, of samples."""
 
     def times(table: str, column: str) -> Sql:
         facts, entry = graph.tables[table].columns[column], entries[table]
@@ -56,14 +75,12 @@ def present(session: Session, graph: Graph, entries: dict[str, Entry], exact: bo
         )
         now, day = sql("'infinity'"), max(session.value(s) or 0.0 for s in stretches) or 1.0
     own, *found = (_days(session, rows, now, day) for rows in [cutoffs, *sources.values()])
-    first_cutoff = own.times.min(initial=np.inf)
-    flows = [
-        days if exact else Days(days.times, days.counts / entries[table].sampled_share())
+    events = {
+        table: days if exact else Days(days.times, days.counts / entries[table].sampled_share())
         for table, days in zip(sources, found, strict=True)
-        if len(days.times) and (last_ordinary(*days) >= first_cutoff or not len(own.times))
-    ]
-    days = _pooled(flows, day) if flows else own
-    return last_ordinary(*days) if len(days.times) else 0.0
+        if len(days.times)
+    }
+    return Timeline(own, events, day)
 
 
 def last_ordinary(times: Floats, counts: Floats) -> float:

@@ -1,11 +1,23 @@
-"""Add the scores and the hashes that are kept between runs. New rules are not marked undated."""
+"""Add what is kept between runs, and a view for readers. New rules are not marked undated."""
 
 import sqlalchemy as sa
 from alembic import context, op
+from psycopg.sql import SQL, Identifier, Literal
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 revision = "0003"
 down_revision = "0002"
+
+# The served version of each model whose scores the role may read, without its training record.
+READABLE = """
+CREATE VIEW {schema}.readable WITH (security_barrier) AS
+SELECT v.model, v.version, v.task - 'serving' AS task, v.definition
+FROM {schema}.model m
+JOIN {schema}.version v ON v.model = m.name AND v.version = m.current_version
+JOIN pg_namespace n ON n.nspname = {scores}
+JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = m.name
+WHERE has_table_privilege(c.oid, 'SELECT')
+"""
 
 
 def upgrade() -> None:
@@ -13,6 +25,9 @@ def upgrade() -> None:
     op.alter_column(
         "rule", "undated", nullable=True, comment="Only from release 0.1", schema=schema
     )
+    op.alter_column("model", "grants", comment="On its views, to restore them", schema=schema)
+    view = SQL(READABLE).format(schema=Identifier(schema), scores=Literal(f"{schema}_scores"))
+    op.get_bind().connection.cursor().execute(view.as_string())
     op.create_table(
         "served",
         sa.Column("model", sa.Text, primary_key=True),

@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from crossmine.auditing import feeds
+from crossmine.auditing.recoding import Recoded
 from crossmine.commands import training
 from crossmine.commands.retraining import verdict
 from crossmine.commands.retraining.judges import Judges
@@ -29,13 +31,21 @@ class Outcome(NamedTuple):
 
 
 def incomplete(reason: str) -> Outcome:
-    return Outcome("rejected", f"the data seems incomplete: {reason}", damaged=True)
+    """The served scores rest on that data too, so the run fails."""
+    return Outcome("failed", f"the data seems incomplete: {reason}", damaged=True)
 
 
 class Contest:
     """Call `hold` inside a `snapshot`. It fills `counts` and `figures` as it goes."""
 
-    def __init__(self, registry: Registry, workers: Workers, sampler: Sampler, champion: Version):
+    def __init__(
+        self,
+        registry: Registry,
+        workers: Workers,
+        sampler: Sampler,
+        champion: Version,
+        recoded: list[Recoded],
+    ):
         self.registry, self.workers, self.sampler = registry, workers, sampler
         self.champion, self.task = champion, champion.task
         self.counts: dict[str, object] = {
@@ -43,9 +53,18 @@ class Contest:
             "fingerprint": sampler.fingerprint,
         }
         self.figures: dict[str, dict[str, float]] = {}
+        self.recoded = recoded
 
     def hold(self) -> Outcome:
-        if not self.rewritten() and self._was_judged():
+        if stopped := "; ".join(
+            feeds.stopped(self.registry.session, self.sampler.sources, self.champion)
+        ):
+            return incomplete(f"{stopped}. If it has ended for good, run `crossmine train`")
+        # With both spellings in the data, no challenger could cope until new labels settle.
+        if mixed := [str(found) for found in self.recoded if found.successor is not None]:
+            advice = "Give old and new rows one spelling, or else run `crossmine train`"
+            return Outcome("failed", f"{self._blame(mixed)}. {advice}", damaged=True)
+        if not self._faults() and self._was_judged():
             return Outcome(
                 "kept", "nothing new to judge by: no labelled row has been added or changed"
             )
@@ -57,7 +76,7 @@ class Contest:
                 f"{judges.relabelled:.0%} of the labels that version {self.champion.version}"
                 " learned from have changed. If that is intended, run `crossmine train`",
             )
-        if not self.rewritten() and (lack := self._too_few(judges)):
+        if not self._faults() and (lack := self._too_few(judges)):
             return Outcome("kept", f"nothing new to judge by: {lack}")
         searched = self.task.learning.max_targets
         learned = learn(self.workers, self.sampler, searched, lambda s: self._jobs(judges, s))
@@ -66,7 +85,7 @@ class Contest:
             return incomplete(shrunk)
         return (
             self._replace(challenger)
-            if self.rewritten()
+            if self._faults()
             else self._judge(judges, learned, challenger)
         )
 
@@ -79,6 +98,14 @@ class Contest:
         }
         read |= {(link.table, None) for feature in model.features() for link in feature.links()}
         return [f for f in self.sampler.sources.rewritten if (f.table, f.column) in read]
+
+    def _faults(self) -> list[str]:
+        """Why the served version must go, whether or not any labelled row is new."""
+        rewritten = (f"reads {f}, which is rewritten: {f.evidence}" for f in self.rewritten())
+        return [*map(str, self.recoded), *rewritten]
+
+    def _blame(self, faults: list[str]) -> str:
+        return f"version {self.champion.version} {'; and '.join(faults)}"
 
     def _was_judged(self) -> bool:
         fingerprint = self.sampler.fingerprint
@@ -103,7 +130,7 @@ class Contest:
 
     def _jobs(self, judges: Judges, sample: Sample) -> list[Job]:
         """The first is judged, and the last is served."""
-        if self.rewritten():
+        if self._faults():
             return [training.whole(self.task, sample)]
         judged = Job(self.task.model, judges.choose(sample))
         self.counts["judged"] = judges.count
@@ -126,13 +153,15 @@ class Contest:
         return Outcome("promoted", reason, challenger)
 
     def _replace(self, challenger: Version) -> Outcome:
-        """No labelled row can judge the two, as the rewritten value gives its label away."""
-        listed = "; ".join(
-            f"{found}, which is rewritten: {found.evidence}" for found in self.rewritten()
-        )
-        cause = f"version {self.champion.version} reads {listed}"
-        if found := list(verdict.objections_alone(self.champion, challenger)):
+        """The served version is no yardstick: it has lost a value, or is given the label by one."""
+        cause = self._blame(self._faults())
+        found = list(verdict.objections_alone(self.champion, challenger))
+        if self.rewritten():
             advice = "Run `crossmine train`, with `fixed` if the value does no harm"
+        else:
+            advice = "Restore the value, or run `crossmine train`"
+            found += verdict.shortfall(self.champion, challenger)
+        if found:
             without = f"A version without it was not served: {'; '.join(found)}"
-            return Outcome("failed", f"{cause}. {without}. {advice}")
+            return Outcome("failed", f"{cause}. {without}. {advice}", damaged=bool(self.recoded))
         return Outcome("promoted", cause, challenger)

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from msgspec import Struct, field, to_builtins
 
+from crossmine.auditing.recoding import recoded
 from crossmine.commands.retraining.contest import Contest, Decision, Outcome, incomplete
 from crossmine.database.compose import sql
 from crossmine.database.session import Session
@@ -15,7 +16,7 @@ from crossmine.errors import CrossMineError
 from crossmine.rules.version import Version
 from crossmine.schema.snapshot import snapshot
 from crossmine.schema.sources import Sources, resolve
-from crossmine.serving import publish, track_record, witnesses
+from crossmine.serving import publish, track_record, upkeep, witnesses
 from crossmine.serving.bind import bind
 from crossmine.serving.guards import check_rights
 from crossmine.serving.keepsakes import Keepsakes
@@ -40,6 +41,7 @@ class Run(Struct):
     figures: dict[str, dict[str, float]] = field(default_factory=dict)
     new: list[str] = field(default_factory=list)  # Tables, columns and joins that it kept out.
     track_record: Record | None = None
+    restored: bool = False  # Whether it had to make the served version's views again.
 
 
 def retrain(conninfo: str, model: str) -> Run:
@@ -75,7 +77,8 @@ class Job:
             self._decide("kept", "the model is not being served; `crossmine promote` serves it")
             self._record(registry)
             return
-        bind(session, champion)
+        run.restored = upkeep.restore(registry, champion, bind(session, champion))
+        upkeep.check_runs(session, run.model)
         sources = resolve(session, champion.task, champion.model.graph, champion.notes.rewritten)
         run.new = sources.reach.new
         check_rights(champion.task, (sources.entries[table] for table in sources.reached))
@@ -106,13 +109,17 @@ class Job:
     ) -> Outcome:
         """Check what earlier runs left, hold the contest, and read what this run will leave."""
         session, task, run = registry.session, champion.task, self.run
-        if changed := witnesses.changed(registry, sources, champion):
+        recodings = list(recoded(session, sources, champion))
+        # A value that was renamed has changed in old rows too, but tells nothing of their future.
+        renamed = {(found.table, found.column) for found in recodings}
+        changed = witnesses.changed(registry, sources, champion)
+        if changed := [found for found in changed if (found.table, found.column) not in renamed]:
             sources = resolve(session, task, champion.model.graph, sources.rewritten + changed)
         positive = champion.model.classes[-1] if champion.model.classes else None
         sampler = Sampler(session, sources, task, positive=positive)
         self.present = sampler.labels.present
         run.track_record = track_record.grade(registry, champion, self.present)
-        contest = Contest(registry, workers, sampler, champion)
+        contest = Contest(registry, workers, sampler, champion, recodings)
         run.counts = contest.counts
         outcome = contest.hold()
         run.figures = contest.figures
@@ -148,7 +155,7 @@ class Job:
         if self.keepsakes:
             self.keepsakes.keep(registry, served)
         if self.present is not None and outcome.decision != "promoted":
-            publish.renew_drift(registry, served, self.present)
+            publish.renew_drift(registry, served, sources.entries, self.present)
         return served
 
     def _decide(self, decision: Decision, reason: str) -> None:

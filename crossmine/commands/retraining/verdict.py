@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from crossmine.auditing.skill import falls_short
 from crossmine.rules.version import Counts, Version
 from crossmine.task import Retraining
 
@@ -59,6 +60,14 @@ def objections_alone(champion: Version, challenger: Version) -> Iterator[str]:
     else:
         yield from _below_floors(champion.task.retraining, {claim.skill.measure: claim.skill.value})
     yield from _other_classes(champion, challenger)
+
+
+def shortfall(champion: Version, challenger: Version) -> Iterator[str]:
+    """A value that was only renamed leaves as much to learn as there was."""
+    old, new = champion.history.claim, challenger.history.claim
+    if old and new and falls_short(new.skill, old.skill):
+        measure, now, before = new.skill.measure, new.skill.value, old.skill.value
+        yield f"its {measure} is {now:.3f}, against {before:.3f} before"
 
 
 def _other_classes(champion: Version, challenger: Version) -> Iterator[str]:

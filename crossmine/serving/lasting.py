@@ -1,0 +1,176 @@
+"""Reads the source tables through functions, so that the views on top outlast a rebuild.
+
+A view is tied to its tables: it follows one that is renamed, and falls with one that is dropped.
+A SQL function whose body is a string is tied only to names. It reads with its caller's rights, and
+the planner inlines it, so a lookup by key still uses the indexes.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from crossmine.database.compose import (
+    Sql,
+    all_of,
+    commas,
+    join,
+    literal,
+    name,
+    names,
+    sql,
+    statement,
+)
+from crossmine.database.session import Session
+from crossmine.errors import DatabaseError
+from crossmine.rules.version import Version
+from crossmine.schema import values
+from crossmine.schema.snapshot import AS_TEXT
+from crossmine.scoring.indexes import Indexes, Wanted
+from crossmine.scoring.rule_view import RuleView
+from crossmine.serving.objects import Names, Place, marked
+
+# A view cannot have a parameter, so this stands in for one while PostgreSQL spells the query out.
+STAND_IN = sql("current_setting('crossmine.indexed'::text)")
+INLINED = sql("RETURNS SETOF record LANGUAGE sql STABLE PARALLEL RESTRICTED")
+# The setting stops the inlining, so that a query that does not run it does not plan it either.
+NOT_INLINED = sql("{} ROWS 100000 SET jit = off", INLINED)
+# It is not immutable. But it only chooses between equal results, and replacing a table or an index
+# makes PostgreSQL plan anew.
+AT_PLANNING = sql("RETURNS boolean LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE")
+
+
+class Function(NamedTuple):
+    place: Place
+    traits: Sql
+    body: Sql
+    comment: str
+    parameter: Sql = sql("")
+
+    @property
+    def statements(self) -> Sql:
+        head = sql("{}({})", self.place.sql, self.parameter)
+        steps = [
+            sql("CREATE OR REPLACE FUNCTION {} {} AS\n{};", head, self.traits, literal(self.body)),
+            sql("GRANT EXECUTE ON FUNCTION {} TO PUBLIC;", head),  # It lends no rights.
+            sql("{};", marked(sql("FUNCTION"), self.place, self.comment)),
+        ]
+        return join("\n", steps)
+
+
+class Typed(NamedTuple):
+    type: Sql
+    collation: Sql | None
+
+
+Columns = dict[str, Typed]
+
+
+def can_last(version: Version, indexes: Indexes) -> bool:
+    """A function with its owner's rights is not inlined, and Citus cannot distribute one."""
+    return version.task.serving.rights != "owner" and not indexes.cluster
+
+
+def rules(
+    session: Session, version: Version, places: Names, indexes: Indexes
+) -> tuple[list[Function], Sql]:
+    """Functions, and a query over them for which rules hold and for the features' values.
+
+    A rebuilt table may have lost its indexes. Then each table is read once, not once a target.
+    """
+    model, graph = version.model, version.model.graph
+    lateral, grouped, indexed = (
+        places.part(version.version, p) for p in ("lateral", "grouped", "indexed")
+    )
+    by_target = RuleView(model, indexes)
+    by_table = RuleView(model, Indexes(graph, indexes.entries, ignored=True))
+    gated = by_target.query(with_values=True, gate=sql("{}::boolean", STAND_IN))
+    lateral_body, columns = _spelled_out(session, gated)
+    grouped_body, _ = _spelled_out(session, by_table.query(with_values=True))
+    columns |= _served_key(session, version, places, indexes, columns)
+    functions = [
+        Function(
+            indexed,
+            AT_PLANNING,
+            _has_indexes(by_target.features.relied_on, indexes),
+            "whether the tables have the indexes that they had",
+        ),
+        Function(
+            lateral,
+            INLINED,
+            Sql(lateral_body.replace(STAND_IN, "$1")),
+            "the rules, a target at a time",
+            sql("boolean"),
+        ),
+        Function(grouped, NOT_INLINED, grouped_body, "the rules, a table at a time"),
+    ]
+    facts = graph.tables[graph.target].columns
+    same = (values.equal(name("l", c), name("g", c), facts[c], facts[c], True) for c in graph.key)
+    either = (sql("coalesce(l.{0}, g.{0}) AS {0}", name(c)) for c in columns if c not in graph.key)
+    query = statement(
+        "lasting.live",
+        key=names(graph.key, "l"),
+        either=commas(either),
+        columns=_definitions(columns),
+        same=all_of(same),
+        lateral=lateral.sql,
+        grouped=grouped.sql,
+        indexed=indexed.sql,
+    )
+    return functions, query
+
+
+def wrapped(session: Session, place: Place, query: Sql, comment: str) -> tuple[Function, Sql]:
+    """A function for any query, and a subquery that reads it."""
+    body, columns = _spelled_out(session, query)
+    reading = sql("(SELECT * FROM {}() AS f ({}))", place.sql, _definitions(columns))
+    return Function(place, INLINED, body, comment), reading
+
+
+def _spelled_out(session: Session, query: Sql) -> tuple[Sql, Columns]:
+    """With every name qualified and every constant typed, so that no reader's settings matter."""
+    with session.transaction(rollback=True):
+        session.run(sql("CREATE TEMP VIEW crossmine_body AS {}", query))
+        session.configure(search_path="pg_catalog", **AS_TEXT)
+        body = session.value(sql("SELECT pg_get_viewdef('pg_temp.crossmine_body')"))
+        return Sql(body), _columns(session, sql("pg_temp.crossmine_body"))
+
+
+def _columns(session: Session, relation: Sql) -> Columns:
+    found = session.rows(statement("lasting.columns"), relation)
+    return {column: Typed(*facts) for column, *facts in found}
+
+
+def _definitions(columns: Columns) -> Sql:
+    return commas(
+        sql("{} {}{}", name(column), type, sql(" COLLATE {}", collation) if collation else sql(""))
+        for column, (type, collation) in columns.items()
+    )
+
+
+def _served_key(
+    session: Session, version: Version, places: Names, indexes: Indexes, today: Columns
+) -> Columns:
+    """A view's types cannot change. So a key that was widened keeps its old type, while it fits."""
+    graph, served = version.model.graph, _columns(session, places.stable("scores").sql)
+    changed = {c: served[c] for c in graph.key if c in served and served[c] != today[c]}
+    misfit = "SELECT FROM {0} WHERE {1}::{2}::text <> {1}::text LIMIT 1"
+    target = indexes.entries[graph.target].sql
+    try:
+        for column, (type, _) in changed.items():
+            with session.transaction():
+                if session.rows(sql(misfit, target, name(column), type)):
+                    return {}
+    except DatabaseError as error:
+        if not error.code.startswith(("22", "42")):  # A bad value, or no such cast.
+            raise
+        return {}
+    return changed
+
+
+def _has_indexes(wanted: set[Wanted], indexes: Indexes) -> Sql:
+    listed = sorted((table, (*key, clock) if clock else key) for table, key, clock in wanted)
+    return statement(
+        "lasting.indexed",
+        tables=commas(literal(indexes.entries[table].sql) for table, _ in listed),
+        columns=commas(sql("ARRAY[{}]::text", commas(map(literal, key))) for _, key in listed),
+    )
