@@ -59,6 +59,7 @@ class Always:
 
     def __init__(self, graph, lateral):
         self.graph, self.serve, self.cluster = graph, lambda features: lateral, Cluster(None, {})
+        self.wanted = lambda features: set()
 
 
 def test_the_oracle_knows_every_kind_of_feature():

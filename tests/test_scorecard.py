@@ -167,3 +167,9 @@ def test_regression_finds_lines_and_steps(db):
     assert "20 to " in db.cli("show", "m").stdout
     with pytest.raises(InputError, match="between classification and regression"):
         db.train(label="region")
+
+
+def test_classes_that_lie_wholly_apart_keep_their_feature_on_many_rows(db):
+    db.run("""CREATE TABLE customer AS SELECT i AS id, i % 10 AS x, i % 10 > 6 AS label FROM generate_series(1, 100000) i;
+              ALTER TABLE customer ADD PRIMARY KEY (id)""")
+    assert db.train(model="scorecard").figures["accuracy"] == 1

@@ -29,6 +29,9 @@ TRACE = 0.003  # Of the fit's ridge. It only keeps equal columns from making a m
 # Of a column's own square. A label with little noise dwarfs the ridge, and rounding error would
 # then decide what is removed.
 LEAST_TRACE = 1e-6
+# Of what a fit explains. Where the classes lie wholly apart the curvature vanishes, and everything
+# would seem to cost nothing to remove.
+LEAST_VARIANCE = 0.25
 
 Entry = list[int]  # The places in a fit of one feature's regressors, or of one rule.
 
@@ -44,6 +47,8 @@ class Pruning:
         centred = (fit.columns - fit.means(weights)[:, None]) * np.sqrt(weights)
         products = centred @ centred.T
         self.coefficients = fit.coefficients.copy()
+        if variance := float(self.coefficients @ products @ self.coefficients):
+            products *= max(1, LEAST_VARIANCE * _explained(fit) / variance)
         self.variance = float(self.coefficients @ products @ self.coefficients)  # Of the points.
         self.spreads = np.sqrt(products.diagonal())
         self.left = np.ones(len(products), bool)
