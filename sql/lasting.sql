@@ -9,11 +9,27 @@ ORDER BY attnum;
 
 -- name: indexed
 -- A function's body: whether each table in {tables} is tiny, or has an index that starts with its
--- columns in {columns}.
+-- columns in {columns}; and whether the planner has statistics of the tables in {joined}.
 BEGIN
+    IF EXISTS (
+        SELECT FROM unnest(ARRAY[{joined}]::text[]) joined (name)
+        CROSS JOIN LATERAL (
+            SELECT * FROM pg_catalog.pg_class WHERE oid = to_regclass(joined.name) OFFSET 0
+        ) c
+        WHERE c.relkind IN ('r', 'm') AND pg_relation_size(c.oid) > 16384 AND NOT EXISTS (
+            SELECT FROM pg_catalog.pg_stats s
+            WHERE s.tablename = c.relname
+              AND s.schemaname = (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = c.relnamespace)
+            OFFSET 0
+        )
+    ) THEN
+        RETURN false;
+    END IF;
     RETURN NOT EXISTS (
         SELECT FROM unnest(ARRAY[{tables}]::text[], ARRAY[{columns}]::text[]) wanted (name, columns)
-        JOIN pg_catalog.pg_class c ON c.oid = to_regclass(wanted.name)
+        CROSS JOIN LATERAL (
+            SELECT * FROM pg_catalog.pg_class WHERE oid = to_regclass(wanted.name) OFFSET 0
+        ) c
         WHERE (c.relkind NOT IN ('r', 'm') OR pg_relation_size(c.oid) > 16384) AND NOT EXISTS (
             SELECT FROM pg_catalog.pg_index i
             WHERE indrelid = c.oid AND indisvalid AND indpred IS NULL AND columns::text[] <@ ARRAY(
@@ -21,6 +37,7 @@ BEGIN
                 WHERE attrelid = c.oid
                   AND attnum = ANY ((i.indkey::int2[])[0:cardinality(columns::text[]) - 1])
             )
+            OFFSET 0
         )
     );
 END;

@@ -17,7 +17,7 @@ CASH = """
 def rebuild(db, table, columns="*", drop=True):
     """As dbt does it. The new table has no key, index or grant."""
     db.run(f"""
-        CREATE TABLE {table}_new AS SELECT {columns} FROM {table};
+        CREATE TABLE {table}_new WITH (autovacuum_enabled = off) AS SELECT {columns} FROM {table};
         ALTER TABLE {table} RENAME TO {table}_old; ALTER TABLE {table}_new RENAME TO {table};
         {"DROP TABLE" if drop else "TRUNCATE"} {table}_old CASCADE
     """)
@@ -56,6 +56,15 @@ def test_the_stable_views_outlast_a_rebuild_and_the_job_restores_the_rest(db, ro
     assert "purchase" in db.value("SELECT pg_get_viewdef('crossmine_rules.m_v1')")
     assert db.rows("TABLE crossmine_rules.m_v1_rule_1")
     assert not retrain(db).restored
+
+
+def test_tables_without_statistics_are_joined_in_the_order_written(db):
+    db.run(shop(2_000), "DROP INDEX by_customer")
+    db.train()
+    is_left_to_the_planner = "SELECT crossmine_rules.m_v1_indexed()"
+    assert db.value(is_left_to_the_planner)
+    rebuild(db, "purchase")
+    assert (db.value(is_left_to_the_planner), accuracy(db)) == (False, 1)
 
 
 def test_a_model_keeps_its_keys_and_joins(db):

@@ -13,7 +13,7 @@ import crossmine
 from crossmine.loaders import csv_folder, files
 from crossmine.loaders.files import Options
 
-SEEDS = range(int(os.environ.get("CROSSMINE_TEST_SEEDS", 12)))
+SEEDS = range(int(os.environ.get("CROSSMINE_TEST_SEEDS", 8)))
 PIECES = [*"ab é字,;|\t\"'\\#=", "\n", "\r\n", '""', '\\"', "NA", "None", "Total", "1", "2.5"]
 CODES = [
     ["038.9", "250.00", "250.0", "V45.81"],

@@ -20,6 +20,7 @@ class FeatureQuery:
         outer = Outer(scope, self.target, indexes.cluster, only)
         self.values: dict[Feature, Sql] = {}
         self.relied_on: set[Wanted] = set()  # Without these indexes, it would be quadratic.
+        self.read_whole: set[str] = set()  # So it may be without statistics of these tables.
         self._lateral: list[Sql] = []
         self._grouped: list[Sql] = []
         for scan, sharing in _by_scan(features):
@@ -28,6 +29,8 @@ class FeatureQuery:
                 self.relied_on |= indexes.wanted(sharing)
             else:
                 block, items = scan.grouped(sharing, outer), self._grouped
+                links = (link for feature in sharing for link in feature.links())
+                self.read_whole |= {table for link in links for table in (link.source, link.table)}
             if block.item:
                 items.append(block.item)
             for feature, value in zip(sharing, block.values, strict=True):
@@ -52,7 +55,7 @@ class FeatureQuery:
             lines = [
                 sql("SELECT {}, holds.*", key),
                 sql("FROM {}", self.target.source()),
-                *self._grouped,
+                *(sql("{} AND {}", item, gate) if gate else item for item in self._grouped),
                 # One fenced subquery: a join to a few keys then scores only those, and no rule
                 # is worked out twice.
                 sql(

@@ -25,15 +25,22 @@ from crossmine.errors import DatabaseError
 from crossmine.rules.version import Version
 from crossmine.schema import values
 from crossmine.schema.snapshot import AS_TEXT
-from crossmine.scoring.indexes import Indexes, Wanted
+from crossmine.scoring.feature_query import FeatureQuery
+from crossmine.scoring.indexes import Indexes
 from crossmine.scoring.rule_view import RuleView
 from crossmine.serving.objects import Names, Place, marked
 
 # A view cannot have a parameter, so this stands in for one while PostgreSQL spells the query out.
 STAND_IN = sql("current_setting('crossmine.indexed'::text)")
 INLINED = sql("RETURNS SETOF record LANGUAGE sql STABLE PARALLEL RESTRICTED")
-# The setting stops the inlining, so that a query that does not run it does not plan it either.
-NOT_INLINED = sql("{} ROWS 100000 SET jit = off", INLINED)
+# A new table has no statistics, and a plan made on guesses can be quadratic. These keep to hash
+# joins, in the order written: from the target outwards. Settings also stop the inlining, so a query
+# that does not run the function does not plan it either.
+NOT_INLINED = sql(
+    "{} ROWS 100000 SET enable_nestloop = off SET enable_mergejoin = off"
+    " SET join_collapse_limit = 1 SET from_collapse_limit = 1 SET jit = off",
+    INLINED,
+)
 # It is not immutable. But it only chooses between equal results, and replacing a table or an index
 # makes PostgreSQL plan anew.
 AT_PLANNING = sql("RETURNS boolean LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE")
@@ -75,7 +82,7 @@ def rules(
 ) -> tuple[list[Function], Sql]:
     """Functions, and a query over them for which rules hold and for the features' values.
 
-    A rebuilt table may have lost its indexes. Then each table is read once, not once a target.
+    A rebuilt table may lack indexes or statistics. Then each is read once, not once a target.
     """
     model, graph = version.model, version.model.graph
     lateral, grouped, indexed = (
@@ -91,8 +98,8 @@ def rules(
         Function(
             indexed,
             AT_PLANNING,
-            _has_indexes(by_target.features.relied_on, indexes),
-            "whether the tables have the indexes that they had",
+            _is_prepared(by_target.features, indexes),
+            "whether the tables have the indexes and statistics that they had",
         ),
         Function(
             lateral,
@@ -167,10 +174,13 @@ def _served_key(
     return changed
 
 
-def _has_indexes(wanted: set[Wanted], indexes: Indexes) -> Sql:
-    listed = sorted((table, (*key, clock) if clock else key) for table, key, clock in wanted)
+def _is_prepared(query: FeatureQuery, indexes: Indexes) -> Sql:
+    listed = sorted(
+        (table, (*key, clock) if clock else key) for table, key, clock in query.relied_on
+    )
     return statement(
         "lasting.indexed",
+        joined=commas(literal(indexes.entries[table].sql) for table in sorted(query.read_whole)),
         tables=commas(literal(indexes.entries[table].sql) for table, _ in listed),
         columns=commas(sql("ARRAY[{}]::text", commas(map(literal, key))) for _, key in listed),
     )
