@@ -20,7 +20,10 @@ EARLY_SHARE = 0.1  # Of its days. A slow start or a placeholder date says nothin
 
 
 def measure(session: Session, sources: Sources, model: Model) -> dict[str, Feed]:
-    """On samples, whose pauses are no shorter than the real ones."""
+    """How far each table that the model reads may lag, going by its pauses so far.
+
+    Large tables are sampled. That can only lengthen a pause, and so the lag that is allowed.
+    """
     if not (tables := _read_by(model, sources)):
         return {}
     seen, feeds = _timeline(session, sources, tables, exact=False), {}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from crossmine.database.compose import literal, sql
 from crossmine.database.session import Session
 from crossmine.features.feature import OfTest
-from crossmine.paths.path import Hop, Test, Values, reaches, table_at
+from crossmine.paths.path import Test, Values, reaches, table_at
 from crossmine.rules.model import Model
 from crossmine.rules.version import Version
 from crossmine.schema import values
@@ -46,10 +46,8 @@ def recoded(session: Session, sources: Sources, version: Version) -> Iterator[Re
         if table not in sources.reached or column not in sources.graph.tables[table].columns:
             continue
         uses = _uses(session, sources, table, column)
-        facts, feed = (
-            version.model.graph.tables[table].columns[column],
-            version.history.feeds.get(table),
-        )
+        facts = version.model.graph.tables[table].columns[column]
+        feed = version.history.feeds.get(table)
         for value in _named(facts, sets, uses):
             if value not in uses:
                 yield Recoded(table, column, value, None)
@@ -59,29 +57,28 @@ def recoded(session: Session, sources: Sources, version: Version) -> Iterator[Re
 
 def _tested(model: Model) -> dict[tuple[str, str], list[Values]]:
     """The sets of values that each column is tested for."""
-    graph, tests = model.graph, list[tuple[str, Test]]()
-    for feature in model.features():
-        tests += (test for path, _ in feature.reads() for hop in path for test in _tests(hop))
-        if isinstance(feature, OfTest):
-            tests.append((table_at(graph, feature.path), feature.test))
-    for predicate in (predicate for rule in model.rules for predicate in rule.predicates):
-        if (field := predicate.feature.field) and predicate.feature.is_category(graph):
-            tests.append(
-                (table_at(graph, predicate.feature.path), Test(field, "in", predicate.value))
-            )
     found: dict[tuple[str, str], list[Values]] = {}
-    for start, test in tests:
+    for start, test in _tests(model):
         if test.field.column and isinstance(test.value, tuple):
-            found.setdefault((reaches(start, test.field.via), test.field.column), []).append(
-                test.value
-            )
+            table = reaches(start, test.field.via)
+            found.setdefault((table, test.field.column), []).append(test.value)
     return found
 
 
-def _tests(hop: Hop) -> Iterator[tuple[str, Test]]:
-    yield from ((hop.link.table, test) for test in hop.tests)
-    for branch in hop.branches:
-        yield from _tests(branch)
+def _tests(model: Model) -> Iterator[tuple[str, Test]]:
+    """Each test that the model makes of a row, with the table whose row it starts from."""
+    graph = model.graph
+    for feature in model.features():
+        for path, _ in feature.reads():
+            for hop in path:
+                yield from hop.all_tests()
+        if isinstance(feature, OfTest):
+            yield table_at(graph, feature.path), feature.test
+    for rule in model.rules:
+        for predicate in rule.predicates:
+            feature = predicate.feature
+            if feature.field and feature.is_category(graph):
+                yield table_at(graph, feature.path), Test(feature.field, "in", predicate.value)
 
 
 def _named(facts: Column, sets: list[Values], uses: dict[str | float, Use]) -> Values:

@@ -38,7 +38,7 @@ LIBPQ_VARIABLES = (
     "PGSERVICE",
 )
 
-# Of Prisma, Supabase, asyncpg and Rails. None bears on security, so none is dropped at a cost.
+# Of Prisma, Supabase, asyncpg and Rails. None bears on security, so they are safe to drop.
 OTHERS_OPTIONS = (
     "pgbouncer", "schema", "connection_limit", "pool_timeout", "socket_timeout", "supa", "pool",
     "statement_cache_size", "prepared_statement_cache_size",

@@ -80,12 +80,16 @@ class Hop(Data, frozen=True):
         for branch in self.branches:
             yield from branch.links()
 
-    def fields(self) -> Iterator[tuple[str, Field]]:
-        """Each field that it tests, with the table whose row it starts from."""
+    def all_tests(self) -> Iterator[tuple[str, Test]]:
+        """Its tests and its branches', each with the table whose row it starts from."""
         for test in self.tests:
-            yield self.link.table, test.field
+            yield self.link.table, test
         for branch in self.branches:
-            yield from branch.fields()
+            yield from branch.all_tests()
+
+    def fields(self) -> Iterator[tuple[str, Field]]:
+        """The field of each of those tests, with its table."""
+        return ((table, test.field) for table, test in self.all_tests())
 
 
 Path = tuple[Hop, ...]

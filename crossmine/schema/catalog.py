@@ -11,7 +11,7 @@ from typing import NamedTuple
 from crossmine.database.compose import Sql, literal, name, sql, statement
 from crossmine.database.session import Record, Session, blaming
 from crossmine.errors import InputError, suggestion
-from crossmine.schema.graph import WHOLE_NUMBERS, Column, Skip
+from crossmine.schema.graph import WHOLE_NUMBERS, Column, Graph, Skip
 
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$")
 SAMPLE_BYTES = 4_000_000  # Some tens of thousands of rows, which take a few milliseconds to read.
@@ -104,6 +104,15 @@ class Catalog:
         named = [e for e in self.entries.values() if e.name in spelled or '""' in spelled]
         near = [e for e in named if e.schema == self.target.schema and spelled in e.spellings]
         return one_of(near or named or self.entries.values(), spelled, setting, "in the database")
+
+    def entries_of(self, graph: Graph) -> dict[str, Entry]:
+        """The graph's tables that still exist, by the graph's names for them."""
+        places = {(entry.schema, entry.name): entry for entry in self.entries.values()}
+        return {
+            table: places[facts.schema, facts.name]
+            for table, facts in graph.tables.items()
+            if (facts.schema, facts.name) in places
+        }
 
     def describe(self, entries: Iterable[Entry]) -> None:
         """Read the details of these tables."""

@@ -21,12 +21,7 @@ REPEATED: LiteralString = (
 
 def restore(catalog: Catalog, graph: Graph) -> None:
     """Only the catalog's entries change, not the database. What must be unique is checked."""
-    places = {(entry.schema, entry.name): entry for entry in catalog.entries.values()}
-    entries = {
-        name: places[table.schema, table.name]
-        for name, table in graph.tables.items()
-        if (table.schema, table.name) in places
-    }
+    entries = catalog.entries_of(graph)
     catalog.describe(entries.values())
 
     def has(table: str, columns: tuple[str, ...]) -> bool:

@@ -9,8 +9,8 @@ from crossmine.schema.catalog import Entry, ForeignKey
 from crossmine.schema.graph import Graph, Skip
 from crossmine.schema.tables import Tables
 
-# One look at a rebuilt table may not show these again.
-LASTING = (Skip.REWRITTEN, Skip.KEY, Skip.IDENTIFIER)
+# Reasons to skip a column that a rebuilt table may no longer show, and that still hold.
+INHERITED = (Skip.REWRITTEN, Skip.KEY, Skip.IDENTIFIER)
 
 
 class Reach:
@@ -47,7 +47,7 @@ class Reach:
                 if facts.skipped not in was_out and (not before or before.skipped in was_out):
                     facts.skipped = Skip.OUT_OF_REACH
                     self.new.append(f"{name}.{column}")
-                elif before and before.skipped in LASTING:
+                elif before and before.skipped in INHERITED:
                     facts.skipped = facts.skipped or before.skipped
 
     def confine_joins(self, tables: Tables) -> None:

@@ -19,8 +19,8 @@ class FeatureQuery:
         scope, self.target = TargetRows(self.graph).start()
         outer = Outer(scope, self.target, indexes.cluster, only)
         self.values: dict[Feature, Sql] = {}
-        self.relied_on: set[Wanted] = set()  # Without these indexes, it would be quadratic.
-        self.read_whole: set[str] = set()  # So it may be without statistics of these tables.
+        self.relied_on: set[Wanted] = set()  # The indexes that its LATERAL subqueries need.
+        self.read_whole: set[str] = set()  # The tables that its grouped subqueries join.
         self._lateral: list[Sql] = []
         self._grouped: list[Sql] = []
         for scan, sharing in _by_scan(features):

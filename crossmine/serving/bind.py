@@ -48,11 +48,10 @@ def dated_tables(session: Session, graph: Graph) -> dict[str, Entry]:
     """The target, and those of the dated tables in its reach whose clocks can still be read."""
     target = graph.tables[graph.target]
     catalog = Catalog(session, name(target.schema, target.name))
-    places = {(entry.schema, entry.name): entry for entry in catalog.entries.values()}
     found = {
-        table: places[facts.schema, facts.name]
-        for table, facts in graph.tables.items()
-        if facts.clock and graph.links[table] and (facts.schema, facts.name) in places
+        table: entry
+        for table, entry in catalog.entries_of(graph).items()
+        if graph.tables[table].clock and graph.links[table]
     }
     catalog.describe(found.values())
     readable = {

@@ -41,8 +41,8 @@ NOT_INLINED = sql(
     " SET join_collapse_limit = 1 SET from_collapse_limit = 1 SET jit = off",
     INLINED,
 )
-# It is not immutable. But it only chooses between equal results, and replacing a table or an index
-# makes PostgreSQL plan anew.
+# IMMUTABLE makes the planner run the index check, which reads the catalog. That is safe: it only
+# chooses between equal results, and replacing a table or an index makes PostgreSQL plan anew.
 AT_PLANNING = sql("RETURNS boolean LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE")
 
 
@@ -98,7 +98,7 @@ def rules(
         Function(
             indexed,
             AT_PLANNING,
-            _is_prepared(by_target.features, indexes),
+            _index_check(by_target.features, indexes),
             "whether the tables have the indexes and statistics that they had",
         ),
         Function(
@@ -174,7 +174,8 @@ def _served_key(
     return changed
 
 
-def _is_prepared(query: FeatureQuery, indexes: Indexes) -> Sql:
+def _index_check(query: FeatureQuery, indexes: Indexes) -> Sql:
+    """The body of the function that says whether the query's indexes and statistics exist."""
     listed = sorted(
         (table, (*key, clock) if clock else key) for table, key, clock in query.relied_on
     )

@@ -13,7 +13,7 @@ from crossmine.serving.objects import VIEWS, Names, Objects
 from crossmine.serving.publish import patiently, swap
 from crossmine.serving.registry import Registry
 
-TRIED_ROWS = 100
+TRIED_ROWS = 100  # Enough to run the SQL of every feature, without scoring all targets.
 
 
 def restore(registry: Registry, version: Version, entries: dict[str, Entry]) -> bool:
@@ -36,7 +36,8 @@ def restore(registry: Registry, version: Version, entries: dict[str, Entry]) -> 
         if objects.ours.keys() >= set(needed) and _is_current(session, plain[0]):
             return False
         stale = [view.place for view in plain if view.place in objects.ours]
-        if not objects.dependents(stale):  # Replacing them could not change their key's type.
+        # Dropped first, as CREATE OR REPLACE would refuse a key of another type.
+        if not objects.dependents(stale):
             objects.drop(stale)
         swap(registry, version, entries)
         return True
