@@ -8,7 +8,7 @@ import click
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-from benchmarks import coherence, commands, growth, patterns, scoring
+from benchmarks import coherence, commands, growth, patterns, questions, scoring
 from crossmine.database.session import connection_string
 
 BENCHMARKS = {
@@ -18,6 +18,8 @@ BENCHMARKS = {
     "joins": growth.against_physical_joins,
     "scoring": scoring.views,
     "million": growth.million,
+    "year": questions.year,
+    "question": questions.million,
     "coherence": coherence.compare,
     "hiv": patterns.hiv,
     "prefixspan": patterns.against_prefixspan,

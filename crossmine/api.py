@@ -6,6 +6,7 @@ Those that learn or load import their steps when called, so that the others star
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,10 +62,11 @@ __all__ = [
 ]
 
 TaskSource = Task | str | Path
+Day = date | str | float | None
 
 
 def demo(db: Database = None) -> Demo:
-    """Invent a bank, load it, and train, evaluate and serve a model of its loans."""
+    """Invent a shop and a bank, and train, evaluate and serve a model of each."""
     from crossmine.commands import demonstration
 
     with Session(db) as session:
@@ -102,12 +104,35 @@ def load_frames(
         return loader.load_frames(session, frames, schema, replace)
 
 
-def init(table: str, label: str, db: Database = None, *, as_of: str | bool | None = None) -> str:
-    """The text of a task file for a table, with comments on all that was found."""
-    from crossmine.commands.drafting.draft import draft
+def init(
+    table: str,
+    label: str | None = None,
+    db: Database = None,
+    *,
+    as_of: str | bool | None = None,
+    events: str | Sequence[str] = (),
+    horizon: float | None = None,
+    active: float | None = None,
+) -> str:
+    """The text of a task file for a table, with comments on all that was found.
 
+    With `events` it is a question. With no label either, it suggests questions.
+    """
+    from crossmine.commands.drafting import questions
+    from crossmine.commands.drafting.draft import Drafter
+
+    events = [events] if isinstance(events, str) else list(events)
+    if as_of is not None and (events or not label):
+        raise InputError("A question has no `as_of`. That goes with a label, and no events.")
+    if not events and (active or (horizon and not label)):
+        raise InputError("Name the `events` that the question is about.")
     with Session(db) as session:
-        return draft(session, table, label, as_of)
+        if label and not events:
+            return Drafter(session, table, label).labelled(as_of, horizon)
+        drafter = Drafter(session, table, "true")
+        if not events:
+            return questions.suggest(drafter)
+        return questions.draft(drafter, events, horizon, label, active)
 
 
 def train(task: TaskSource, db: Database = None, *, publish: bool = True) -> Version:
@@ -126,12 +151,8 @@ def evaluate(
     from crossmine.commands import evaluation
 
     task = Task.read(task)
-    if any((kind == "regression") != (task.model == "regression") for kind in models):
-        raise InputError(
-            "A regression cannot be set beside a classifier. Change `model` in the task."
-        )
     with Session(db) as session:
-        return evaluation.evaluate(session, task, models or [task.model])
+        return evaluation.evaluate(session, task, models)
 
 
 def show(name: str, db: Database = None, *, version: int | None = None) -> Version:
@@ -140,20 +161,25 @@ def show(name: str, db: Database = None, *, version: int | None = None) -> Versi
         return Registry(session).version(name, version)
 
 
-def scores(name: str, db: Database = None, *, keys: Sequence[object] | None = None) -> pd.DataFrame:
-    """The scoring view's rows, by key: all, or those of `keys`. A composite key is a tuple."""
+def scores(
+    name: str, db: Database = None, *, keys: Sequence[object] | None = None, as_of: Day = None
+) -> pd.DataFrame:
+    """The scoring view's rows, by key: all, or those of `keys`. A composite key is a tuple.
+
+    A question is scored as of the present, or as of the day that is given.
+    """
     from crossmine.serving import reading
 
     with Session(db) as session:
-        return reading.scores(session, name, keys)
+        return reading.scores(session, name, keys, as_of)
 
 
 def explain(
-    name: str, *key: object, db: Database = None, version: int | None = None
+    name: str, *key: object, db: Database = None, version: int | None = None, as_of: Day = None
 ) -> list[explanation.Explanation]:
     """Why each target gets its score. A composite key takes several values in a row."""
     with Session(db) as session:
-        return explanation.explain(session, definition(session, name, version), key)
+        return explanation.explain(session, definition(session, name, version), key, as_of)
 
 
 def report(

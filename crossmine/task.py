@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -13,6 +15,7 @@ from crossmine.errors import InputError, suggestion
 
 # PostgreSQL cuts names at 63 bytes, and rule views append "_v<version>_rule_<number>".
 MAX_NAME_BYTES = 44
+MAX_CUTOFFS = 1_000  # Of a question. With a horizon of a day, that is nearly three years.
 ROLES = ("given", "controlled", "observed")
 
 Count = Annotated[int, Meta(ge=1)]
@@ -229,11 +232,16 @@ class Task(Section, frozen=True):
     retraining: Retraining = Retraining()
     loss: Literal["squared", "absolute"] = "squared"
     fixed: list[str] = field(default_factory=list)
+    events: str | Columns | None = None  # With these the task is a question.
+    active: Positive | None = None
+    cutoffs: Annotated[list[date | float], Meta(max_length=MAX_CUTOFFS)] = field(
+        default_factory=list
+    )
 
     def __post_init__(self) -> None:
         if not self.label.strip() or not self.table.strip():
             raise InputError("`table` and `label` must not be empty")
-        if self.loss != "squared" and self.model != "regression":
+        if self.loss != "squared" and self.model != "regression" and not self.events:
             raise InputError('`loss` needs model = "regression"')
         if not 0 < len(self.name.encode()) <= MAX_NAME_BYTES:
             raise InputError(f"`name` must be 1 to {MAX_NAME_BYTES} bytes long")
@@ -246,13 +254,29 @@ class Task(Section, frozen=True):
         if any(time is True for time in self.times.values()):
             raise InputError("an entry of [times] is a column, a period, a parent, or false")
         timed = self.times or self.known_ahead or self.horizon or self.evaluation.latest
-        if timed and not self.as_of:
-            raise InputError("[times], `known_ahead`, `horizon` and `latest` need an `as_of`")
+        if timed and not self.has_cutoffs:
+            raise InputError(
+                "[times], `known_ahead`, `horizon` and `latest` need an `as_of`, or `events`"
+            )
+        if self.events and self.as_of is not None:
+            raise InputError("a task with `events` has no `as_of`. It may have `cutoffs`")
+        if self.events and not (self.horizon and math.isfinite(self.horizon + (self.active or 0))):
+            raise InputError("`events` needs a `horizon`, such as 30 for so many days ahead")
+        if (self.active or self.cutoffs) and not self.events:
+            raise InputError("`active` and `cutoffs` need `events`")
         if self.threshold and self.costs:
             raise InputError("give either `threshold` or [costs]")
         decides = self.threshold or self.costs or self.positive is not None
         if decides and self.model == "regression":
             raise InputError("a regression has no `positive`, `threshold` or [costs]")
+
+    @property
+    def has_cutoffs(self) -> bool:
+        return bool(self.as_of or self.events)
+
+    @property
+    def event_tables(self) -> list[str]:
+        return [self.events] if isinstance(self.events, str) else self.events or []
 
     @classmethod
     def read(cls, source: Self | str | Path) -> Self:

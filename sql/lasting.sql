@@ -45,5 +45,5 @@ END;
 -- name: live
 -- The planner works out {indexed}, and so plans only one of the two sides.
 SELECT {key}, {either}
-FROM {lateral}({indexed}()) AS l ({columns})
-LEFT JOIN {grouped}() AS g ({columns}) ON NOT {indexed}() AND {same};
+FROM {lateral} AS l ({columns})
+LEFT JOIN {grouped} AS g ({columns}) ON NOT {indexed}() AND {same};

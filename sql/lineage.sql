@@ -28,3 +28,19 @@ SELECT p.prokind::text,
             THEN coalesce(pg_get_function_sqlbody(p.oid), p.prosrc) END
 FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
 WHERE p.proname = ANY ($1::text[]::name[]);
+
+-- name: cutoffs
+SELECT (percentile_disc(ARRAY[{shares}]) WITHIN GROUP (ORDER BY cutoff))::text[]
+FROM pg_temp.crossmine_labels WHERE label IS NOT NULL;
+
+-- name: effect
+-- How many labels stay the same when values are blanked, how many change, and how many targets go.
+-- A sum of floats may differ a little with the order of its rows.
+SELECT count(*) FILTER (WHERE is_same), count(id) FILTER (WHERE is_same IS NOT TRUE),
+       count(*) - count(id)
+FROM (
+    SELECT blanked.id, abs(blanked.label - plain.label) <= 1e-4 * abs(plain.label) AS is_same
+    FROM ({plain}) plain
+    LEFT JOIN ({blanked}) blanked ON blanked.id = plain.id AND blanked.cutoff BETWEEN {first} AND {last}
+    WHERE plain.cutoff BETWEEN {first} AND {last} AND plain.label IS NOT NULL
+) compared;

@@ -141,7 +141,7 @@ WHERE id = $1;
 
 -- name: objects
 -- The relations and functions of these schemas ($1) whose names start with $2, and their comments.
-SELECT n.nspname::text, o.name::text, o.oid, obj_description(o.oid, o.catalog)
+SELECT n.nspname::text, o.name::text, o.catalog = 'pg_proc', o.oid, obj_description(o.oid, o.catalog)
 FROM (
     SELECT oid, relname, relnamespace, 'pg_class'::name FROM pg_class
     UNION ALL
@@ -151,23 +151,30 @@ JOIN pg_namespace n ON n.oid = o.namespace
 WHERE n.nspname = ANY ($1::text[]) AND starts_with(o.name::text, $2);
 
 -- name: dependents
--- What else depends on the relations $1.
-SELECT DISTINCT CASE WHEN r.oid IS NULL THEN pg_describe_object(d.classid, d.objid, 0)
-                     ELSE pg_describe_object('pg_class'::regclass, r.ev_class, 0) END
-FROM pg_depend d LEFT JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid
-WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = ANY ($1::oid[]) AND d.deptype = 'n'
-  AND (r.oid IS NULL OR r.ev_class <> ALL ($1::oid[]))
-ORDER BY 1;
+-- What else depends on the relations $1, or on the functions $2.
+WITH ours (class, oid) AS (
+    SELECT 'pg_class'::regclass::oid, unnest($1::oid[])
+    UNION ALL
+    SELECT 'pg_proc'::regclass::oid, unnest($2::oid[])
+), dependents (class, oid) AS (
+    SELECT CASE WHEN r.oid IS NULL THEN d.classid ELSE 'pg_class'::regclass::oid END,
+           coalesce(r.ev_class, d.objid)
+    FROM ours JOIN pg_depend d ON d.refclassid = ours.class AND d.refobjid = ours.oid
+    LEFT JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid
+    WHERE d.deptype = 'n'
+)
+SELECT pg_describe_object(class, oid, 0) FROM (TABLE dependents EXCEPT TABLE ours) others ORDER BY 1;
 
 -- name: guard
 -- The body of a DO block, with which an exported script refuses to replace others' views.
 DECLARE
     taken text := (
-        SELECT min(place) FROM unnest(ARRAY[{places}]) place
-        WHERE coalesce(to_regclass(place)::oid, to_regproc(place)::oid) IS NOT NULL AND starts_with(
-            coalesce(obj_description(to_regclass(place), 'pg_class'),
-                     obj_description(to_regproc(place), 'pg_proc')), {mark}
-        ) IS NOT TRUE
+        SELECT min(place) FROM (
+            SELECT place, to_regclass(place)::oid, 'pg_class' FROM unnest(ARRAY[{views}]::text[]) place
+            UNION ALL
+            SELECT place, to_regproc(place)::oid, 'pg_proc' FROM unnest(ARRAY[{functions}]::text[]) place
+        ) found (place, oid, catalog)
+        WHERE oid IS NOT NULL AND starts_with(obj_description(oid, catalog), {mark}) IS NOT TRUE
     );
 BEGIN
     IF taken IS NOT NULL THEN RAISE '% exists, and was not made by CrossMine', taken; END IF;

@@ -89,3 +89,11 @@ CROSS JOIN LATERAL (
 JOIN jsonb_to_recordset({conditions}::jsonb) AS c (
     rule int, rule_class text, condition_number int, condition_text text, feature int
 ) ON listed.rule_holds[c.rule];
+
+-- name: as_of
+-- Its body is parsed now, as a view's is, so its callers need no rights on the schemas behind it.
+CREATE OR REPLACE FUNCTION {head} RETURNS SETOF {view}
+LANGUAGE sql STABLE PARALLEL RESTRICTED{rights}
+BEGIN ATOMIC
+{query};
+END

@@ -14,7 +14,8 @@ FROM (
     SELECT r.* FROM {rows} r
     WHERE NOT EXISTS (SELECT FROM (TABLE crossmine_kept OFFSET 0) kept
                       WHERE kept.key_hash = r.key_hash AND kept.cutoff = r.cutoff)
-    ORDER BY cutoff > (SELECT max(cutoff) FROM crossmine_kept) DESC, key_hash
+    ORDER BY cutoff > (SELECT max(cutoff) FROM crossmine_kept) DESC,
+             hashfloat8extended(cutoff, key_hash)  -- Not the same rows at every cut-off.
     LIMIT {most}
 ) few;
 
@@ -32,6 +33,12 @@ DELETE FROM {schema}.served WHERE ctid = ANY (ARRAY(
     ORDER BY (hashint8(key_hash) & 65535) * (date_part('epoch', now() - served_at) + 86400)
     OFFSET $2
 ));
+
+-- name: settled
+-- The latest of a question's kept scores whose cut-offs are up to {latest}.
+(SELECT key_hash AS crossmine_hash, {cutoff} AS as_of FROM {schema}.served
+ WHERE model = {model} AND since = {since} AND cutoff <= {latest}
+ ORDER BY served_at DESC, key_hash LIMIT {most})
 
 -- name: graded
 -- Citus could not plan it with parameters.

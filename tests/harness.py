@@ -80,7 +80,7 @@ class Database:
         with Session(self.url) as session:
             sources = resolve(session, read)
             with snapshot(session, sources) as workers:
-                sampler = Sampler(session, sources, read)
+                sampler = Sampler(session, sources)
                 if read.learning.connections > 1:
                     recruit(workers, sources, sampler.labelled)
                 workspace = prepare(workers, sampler, read.learning.max_targets)

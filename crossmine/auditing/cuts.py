@@ -31,7 +31,11 @@ def cuts(space: Space, reached: list[str]) -> list[Cut]:
     found = []
     for name, probe in probes.items():
         hidden = 1 - probe.visible / probe.joined if probe.joined else None
-        found.append(Cut(name, _how(graph.tables[name]), graph.tables[name].dated, hidden))
+        table = graph.tables[name]
+        how = _how(table)
+        if graph.question and name == graph.target and not table.clock:
+            how = "from its first event"
+        found.append(Cut(name, how, table.dated, hidden))
     _refuse_guesses(graph, found)
     return found
 

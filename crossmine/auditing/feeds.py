@@ -8,12 +8,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from crossmine.database.session import Session
 from crossmine.rules.model import Model
 from crossmine.rules.version import Feed, Version
+from crossmine.schema.ordinary import LONG_PAUSE, last_ordinary
 from crossmine.schema.sources import Sources
-from crossmine.targets.present import LONG_PAUSE, Timeline, last_ordinary, timeline
+from crossmine.targets.present import Timeline, timeline
 
 FEWEST_DAYS = 10  # With rows on fewer, a table has no habit to break.
 EARLY_SHARE = 0.1  # Of its days. A slow start or a placeholder date says nothing of its pace.
@@ -26,7 +28,7 @@ def measure(session: Session, sources: Sources, model: Model) -> dict[str, Feed]
     """
     if not (tables := _read_by(model, sources)):
         return {}
-    seen, feeds = _timeline(session, sources, tables, exact=False), {}
+    seen, feeds = _timeline(session, sources, model, tables, exact=False), {}
     for table, days in seen.events.items():
         newest = last_ordinary(*days)
         times = days.times[days.times <= newest]
@@ -39,7 +41,7 @@ def measure(session: Session, sources: Sources, model: Model) -> dict[str, Feed]
 def stopped(session: Session, sources: Sources, version: Version) -> Iterator[str]:
     if not (tables := _read_by(version.model, sources)) or not version.history.feeds:
         return
-    seen = _timeline(session, sources, tables, exact=True)
+    seen = _timeline(session, sources, version.model, tables, exact=True)
     for table, feed in version.history.feeds.items():
         if table in seen.events:
             lag = _end(seen) - last_ordinary(*seen.events[table])
@@ -52,9 +54,10 @@ def stopped(session: Session, sources: Sources, version: Version) -> Iterator[st
 
 
 def _read_by(model: Model, sources: Sources) -> list[str]:
-    """The tables whose events the rules sum up, and those that date them."""
+    """The tables whose events the rules or a question sum up, and those that date them."""
     graph = sources.graph
     summed = {link.table for f in model.features() for link in f.links() if link.many}
+    summed |= set(graph.question.clocks if graph.question else ())
     summed &= set(sources.reached)
     dating = {
         up.table for t in summed if graph.tables[t].follows_parent for up in graph.tables[t].parents
@@ -62,9 +65,11 @@ def _read_by(model: Model, sources: Sources) -> list[str]:
     return sorted(t for t in summed | dating if graph.tables[t].clock and t != graph.target)
 
 
-def _timeline(session: Session, sources: Sources, tables: list[str], exact: bool) -> Timeline:
+def _timeline(
+    session: Session, sources: Sources, model: Model, tables: list[str], exact: bool
+) -> Timeline:
     entries = {table: sources.entries[table] for table in (*tables, sources.graph.target)}
-    return timeline(session, sources.graph, entries, exact)
+    return timeline(session, replace(sources.graph, question=model.graph.question), entries, exact)
 
 
 def _end(seen: Timeline) -> float:

@@ -25,7 +25,7 @@ RECENT = 1 / 4  # Of the whole time. A shift that began earlier than so long ago
 
 
 def check_settled(sampler: Sampler, sample: Sample) -> None:
-    if not sampler.sources.graph.as_of:
+    if not sampler.task.as_of:  # A question's labels are settled by the choice of its cut-offs.
         return
     for description, outcomes in sample.outcomes().items():
         for count in PERIODS:

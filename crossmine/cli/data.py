@@ -19,8 +19,8 @@ from crossmine.errors import CrossMineError, InputError
 
 @command(main)
 def demo(db: str | None) -> Output:
-    """Invent a bank, load it, learn which loans go bad, and serve the scores."""
-    from crossmine.commands.demonstration import NOTICE, SCHEMA
+    """Invent a shop and a bank, learn who will leave and which loans go bad, and serve scores."""
+    from crossmine.commands.demonstration import NOTICES
     from crossmine.database.session import without_password
     from crossmine.reporting import console
 
@@ -30,12 +30,15 @@ def demo(db: str | None) -> Output:
     psql = shlex.join([program, "db", "psql", *named])
 
     def show() -> None:
-        console.say(f"{NOTICE}\nIts tables are in schema {SCHEMA}.\n")
-        console.version(result.version)
-        console.table([("loan_id", "prediction", "probability", "rules"), *result.rows])
-        console.say()
-        console.evaluation(result.evaluation)
-        console.say(f"\nTo query {result.version.view} yourself:\n  {psql}")
+        for each in (result.question, result):
+            console.say(f"{NOTICES[each.schema]}\nIts tables are in schema {each.schema}.\n")
+            console.version(each.version)
+            [key] = each.version.model.graph.own_key
+            console.table([(key, "prediction", "probability", "rules"), *each.rows])
+            console.say()
+            console.evaluation(each.evaluation)
+            console.say()
+        console.say(f"To query {result.question.version.view} or {result.version.view}:\n  {psql}")
 
     return Output(result.summary() | {"psql": psql}, show)
 

@@ -26,11 +26,14 @@ def shown(version: Version) -> Output:
 
 @command(main)
 @click.argument("table")
-@click.option("--label", required=True, help="A column of TABLE, or SQL over its row.")
+@click.option("--label", help="A column of TABLE, SQL over its row, or an aggregate of its events.")
+@click.option("--events", multiple=True, help="The dated table that a question is about.")
+@click.option("--horizon", type=float, help="Days to look ahead.")
+@click.option("--active", type=float, help="Ask only of those with an event in so many days.")
 @click.option("--as-of", help="The cut-off: a column, SQL, or 'false'. By default it is guessed.")
-def init(table: str, label: str, as_of: str | None, db: str | None) -> Output:
-    """Print a task file for TABLE, with comments on all that was found."""
-    text = crossmine.init(table, label, db, as_of=False if as_of == "false" else as_of)
+def init(table: str, label: str | None, as_of: str | None, db: str | None, **asked: Any) -> Output:
+    """Print a task file for TABLE. With no options, suggest the questions that it can answer."""
+    text = crossmine.init(table, label, db, as_of=False if as_of == "false" else as_of, **asked)
     return Output({"task": text}, lambda: click.echo(text.encode(), nl=False))
 
 

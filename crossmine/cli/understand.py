@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,11 +17,12 @@ from crossmine.cli.serve import name, which_version
 @name
 @click.argument("key", nargs=-1, required=True)
 @which_version
-def explain(name: str, key: tuple[str, ...], version: int | None, db: str | None) -> Output:
+@click.option("--as-of", metavar="DAY", help="For a question. By default the present.")
+def explain(name: str, key: tuple[str, ...], db: str | None, **which: Any) -> Output:
     """Say why targets get their scores. A composite KEY takes a value for each of its columns."""
     from crossmine.reporting import operations
 
-    found = crossmine.explain(name, *key, db=db, version=version)
+    found = crossmine.explain(name, *key, db=db, **which)
     return Output(found, lambda: operations.explanations(found))
 
 

@@ -14,6 +14,7 @@ from crossmine.commands.mining import inlined
 from crossmine.commands.workspace import Job, learn
 from crossmine.database.arrays import Floats, Ints, Mask
 from crossmine.database.session import Session
+from crossmine.errors import InputError
 from crossmine.rules.model import decide
 from crossmine.rules.version import Version
 from crossmine.schema.graph import Rewritten
@@ -71,12 +72,21 @@ class Evaluation(Struct, frozen=True):
 def evaluate(
     session: Session, task: Task, kinds: Sequence[ModelKind], like: Version | None = None
 ) -> Evaluation:
-    """With `like`, it reads only what that version could."""
+    """Of the task's own kind of model, if no `kinds` are given.
+
+    With `like`, it reads only what that version could.
+    """
     task = inlined(session, task)
     if like:
         sources = resolve(session, task, like.model.graph, like.notes.rewritten)
     else:
         sources = resolve(session, task, rewritten=seen_to_change(session, task))
+    task = sources.task
+    kinds = kinds or [task.model]
+    if any((kind == "regression") != (task.model == "regression") for kind in kinds):
+        raise InputError(
+            "A regression cannot be set beside a classifier. Change `model` in the task."
+        )
 
     def jobs(sample: Sample) -> list[Job]:
         _, folds = splits.splits(task, sample)
@@ -87,7 +97,7 @@ def evaluate(
         ]
 
     with snapshot(session, sources) as workers:
-        sampler = Sampler(session, sources, task)
+        sampler = Sampler(session, sources)
         searched = int(task.learning.max_targets * LARGER)
         workspace, _, models, _, sample, readings = learn(workers, sampler, searched, jobs)
         suspects = leaks(workspace.space, workspace.sample)

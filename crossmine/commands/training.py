@@ -35,6 +35,7 @@ DISTANT = "too many joins away, unless a condition leads there; a view can bring
 def train(session: Session, task: Task, publish: bool) -> Version:
     task = inlined(session, task)
     sources = resolve(session, task, rewritten=seen_to_change(session, task))
+    task = sources.task
     check_servable(task, sources)
     if publish:
         check_rights(task, (sources.entries[table] for table in sources.reached))
@@ -44,7 +45,7 @@ def train(session: Session, task: Task, publish: bool) -> Version:
         check_same_kind(task.name, listing.kind, task.model)
         positive = listing.positive  # Otherwise `probability` could come to mean the other class.
     with snapshot(session, sources) as workers:
-        sampler = Sampler(session, sources, task, positive=positive)
+        sampler = Sampler(session, sources, positive=positive)
         learned = learn(workers, sampler, task.learning.max_targets, lambda s: [whole(task, s)])
         version = checked_version(sampler, learned)
         keepsakes = Keepsakes.read(registry, workers, sampler, version) if publish else None
@@ -88,6 +89,7 @@ def _counts(workspace: Workspace, sampler: Sampler, rows: Mask, fitted: int) -> 
         rows={wording.route(path): space.rows(path) for path in space.paths},
         checked=space.size,
         fitted=int(rows[:fitted].sum()),
+        unknown=sampler.pool.unknown if sampler.pool else 0,
     )
 
 
@@ -153,4 +155,5 @@ def _history(
         shares=tuple((shares / shares.sum()).tolist()),
         claim=claimed,
         present=sampler.labels.present,
+        schedule=sampler.pool.schedule if sampler.pool else None,
     )

@@ -16,8 +16,9 @@ from crossmine.features.rows import Rows
 from crossmine.paths.citus import Cluster, Copier
 from crossmine.paths.comparison import compare
 from crossmine.paths.path import Data, Field, Lookups, Path, clock_of
-from crossmine.paths.query import Query, Row, Scope, stem
-from crossmine.targets.rows import Only, TargetRows
+from crossmine.paths.query import Query, Scope, stem
+from crossmine.schema.row import Row
+from crossmine.targets.rows import TargetRows
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Outer:
     scope: Scope
     target: Row
     cluster: Cluster
-    only: Only | None
+    targets: TargetRows
 
 
 class Block(NamedTuple):
@@ -84,9 +85,9 @@ class PathScan(Scan, frozen=True):
 
     def grouped(self, features: Sequence[Summed], outer: Outer, on_workers: bool = True) -> Block:
         graph, cluster = outer.scope.graph, outer.cluster
-        scope, target = TargetRows(graph).start()
+        scope, target = outer.targets.start()
         query = Query(scope)
-        only = outer.only(target) if outer.only else None
+        only = outer.targets.only(target)
         key, copier = list(graph.key), None
         if cluster:
             home = cluster.home(tuple(link for hop in self.path for link in (*hop.via, hop.link)))

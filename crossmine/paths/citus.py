@@ -11,9 +11,10 @@ from contextlib import contextmanager
 from itertools import accumulate
 
 from crossmine.database.compose import Sql, all_of, commas, join, name, sql
-from crossmine.paths.query import Placer, Row, Scope
+from crossmine.paths.query import Placer, Scope
 from crossmine.schema.catalog import Entry
 from crossmine.schema.graph import Graph, Link
+from crossmine.schema.row import Row
 
 Trail = tuple[Link, ...]  # The way from the target to a row.
 
@@ -33,10 +34,10 @@ class Cluster:
         if self:
             scope.placer = Copier(self, start, home=None, rows=rows)
 
-    def from_some_targets(self, scope: Scope, target: Row, only: Sql) -> None:
+    def from_some_targets(self, scope: Scope, target: Row, only: Sql | None) -> None:
         """Likewise, for a statement that goes on from the few targets that pass `only`."""
         if self:
-            scope.placer = Copier(self, target, home=None, only=only)
+            scope.placer = Copier(self, target, home=None, only=only or sql("true"))
 
     def home(self, trail: Trail) -> Trail:
         """Where to group a trail's rows: at its largest table, and all joined to it in place."""

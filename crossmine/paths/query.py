@@ -4,58 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import LiteralString
 
-from crossmine.database.compose import Sql, all_of, commas, join, literal, name, sql, trusted
+from crossmine.database.compose import Sql, all_of, join, literal, sql
 from crossmine.paths.comparison import compare
-from crossmine.paths.cutoff import Cutoff
 from crossmine.paths.path import Field, Has, Hop, Lookups, Path, Test
 from crossmine.schema import values
-from crossmine.schema.graph import TIMES, Graph, Link, Table
+from crossmine.schema.cutoff import Cutoff
+from crossmine.schema.graph import TIMES, Graph, Link
+from crossmine.schema.row import Row
 
 MAX_STEM = 50  # Bytes of a name that is made from a user's. A number after it must fit in 63.
-
-
-@dataclass(eq=False)
-class Row:
-    """One occurrence of a table in a query."""
-
-    table: Table
-    alias: str
-    renamed: dict[str, str] = field(default_factory=dict)  # For its copy in a temp table.
-    used: dict[str, None] = field(default_factory=dict)
-    filtered: bool = True  # Whether the task's filter applies.
-    stand_in: Sql | None = None  # A copy of the rows that matter, to be read instead.
-
-    def column(self, column: str) -> Sql:
-        self.used[column] = None
-        return name(self.alias, self.renamed.get(column, column))
-
-    def same(self, column: str, copy: Sql) -> Sql:
-        """Whether a key column equals a copy of it."""
-        facts = self.table.columns[column]
-        return values.equal(copy, self.column(column), facts, facts, theirs_is_key=True)
-
-    def source(self) -> Sql:
-        """Its FROM item. Ask last: a subquery lists the columns in use and no others."""
-        return (
-            sql("{} AS {}", self.stand_in, name(self.alias)) if self.stand_in else self.original()
-        )
-
-    def original(self) -> Sql:
-        table = name(self.table.schema, self.table.name)
-        condition = self.table.filter if self.filtered else None
-        expressions = {c: self.table.columns[c].expression for c in self.used}
-        if condition or any(expressions.values()):
-            # The task's SQL sees only its own table here, so its bare names are unambiguous.
-            columns = commas(
-                sql("{} AS {}", trusted(text), name(c)) if text else name(c)
-                for c, text in expressions.items()
-            )
-            where = sql(" WHERE {}", trusted(condition)) if condition else sql("")
-            table = sql("(SELECT {} FROM {}{})", columns, table, where)
-        return sql("{} AS {}", table, name(self.alias))
 
 
 @dataclass
@@ -229,16 +189,7 @@ class Query:
         """A new row of the link's table, and the conditions that join it to `start`."""
         table = self.graph.tables[link.table]
         row = Row(table, self.scope.alias(table.name))
-        keys = [
-            values.joined(
-                start.column(ours),
-                row.column(theirs),
-                start.table.columns[ours],
-                table.columns[theirs],
-                theirs_is_key=link.up,
-            )
-            for ours, theirs in zip(link.source_columns, link.columns, strict=True)
-        ]
+        keys = start.joins(row, link)
         self.scope.placer.arrive(row, start, link, keys)
         return row, keys
 
@@ -265,7 +216,7 @@ class Query:
                 parent.filtered = False
                 visible = all_of(self._timely(parent) + self._parents_visible(parent, link))
             if link.table == self.graph.target:  # A target's own row hides nothing from it.
-                own = all_of(map(parent.same, self.graph.key, self.scope.key))
+                own = all_of(map(parent.same, self.graph.own_key, self.scope.key))
                 visible = sql("({} OR {})", visible, own)
             if table.follows_parent:
                 form = "EXISTS (SELECT FROM {} WHERE {} AND {})"

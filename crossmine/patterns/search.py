@@ -67,12 +67,12 @@ def find(
     """`sets` and `where` are conditions on the target's row. The query's own sets come first."""
     if len(sets) > MAX_SETS:
         raise InputError(f"There are {len(sets)} sets, and the limit is {MAX_SETS}.")
-    targets = TargetRows(graph)
+    targets = TargetRows(graph).among(sample, labelled=True) if sample else TargetRows(graph)
     bits = (sql("CASE WHEN {} THEN {} ELSE 0 END", s, 1 << i) for i, s in enumerate(sets))
     members = statement(
         "patterns.members",
         rows=targets.select(where, sets=join(" + ", bits) or sql("0")),
-        only=targets.among(sample)(targets.copied_key("t")) if sample else sql("true"),
+        only=targets.only(targets.copied_key("t")) or sql("true"),
     )
     with workers.savepoint(rollback=True):
         with blaming("[sets]"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from crossmine.errors import InputError, suggestion
 from crossmine.paths.path import Field, Hop, Lookups, Path, clock_of, reaches
 from crossmine.patterns.language import Events, Fragments, Source, Text
-from crossmine.schema import times
+from crossmine.schema import times, ways
 from crossmine.schema.catalog import one_of
 from crossmine.schema.graph import Link, Skip
 from crossmine.schema.sources import Sources
@@ -74,18 +74,11 @@ def _table(sources: Sources, spelled: str, setting: str) -> str:
 def _path(sources: Sources, spelled: str, by: str | None, setting: str) -> Path:
     """The shortest way to a table's rows. Of several, one that runs down foreign keys."""
     graph, table = sources.graph, _table(sources, spelled, setting)
-    ways: list[tuple[Link, ...]] = [(link,) for link in graph.links[graph.target]]
-    for _ in range(MAX_LINKS):
-        found = [way for way in ways if way[-1].table == table and way[-1].many]
-        if found := [way for way in found if not by or by in way[-1].columns]:
-            break
-        ways = [
-            (*way, link)
-            for way in ways
-            for link in graph.links[way[-1].table]
-            if link.many or not link.undoes(way[-1])
-        ]
-    found = [way for way in found if not any(link.up for link in way)] or found
+
+    def arrives(link: Link) -> bool:
+        return link.table == table and link.many and by in (None, *link.columns)
+
+    found = ways.shortest(graph.links, graph.target, arrives, MAX_LINKS)
     if len(found) != 1:
         choices = " or ".join(sorted({repr(way[-1].columns[0]) for way in found}))
         raise InputError(

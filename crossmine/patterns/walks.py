@@ -9,11 +9,12 @@ from typing import Any
 
 from crossmine.database.compose import Sql, commas, join, literal, sql, statement
 from crossmine.paths.path import Field, Hop, Path
-from crossmine.paths.query import Query, Row, Scope
+from crossmine.paths.query import Query, Scope
 from crossmine.patterns.language import Events, Fragments, Pattern, Source, Text
 from crossmine.schema import values
 from crossmine.schema.graph import WHOLE_NUMBERS, Graph
-from crossmine.targets.rows import Only, TargetRows
+from crossmine.schema.row import Row
+from crossmine.targets.rows import TargetRows
 
 NO_NODE = sql("'-9223372036854775808'::int8")
 
@@ -32,17 +33,16 @@ class Start:
         return cls(Query(scope, correlated=True), row, sql("0::int"))
 
     @classmethod
-    def everyone(cls, graph: Graph, only: Only | None = None) -> Start:
-        targets = TargetRows(graph)
+    def everyone(cls, targets: TargetRows) -> Start:
         scope, row = targets.start()
         start = cls(Query(scope), row, targets.key_text(row), row.source)
-        if only:
-            start.query.where.append(only(row))
+        if only := targets.only(row):
+            start.query.where.append(only)
         return start
 
     @classmethod
     def sample(cls, graph: Graph, sample: Sql) -> Start:
-        targets = TargetRows(graph)
+        targets = TargetRows(graph).among(sample)
         scope, row = targets.start()
         return cls(Query(scope), row, sql("sample.id"), lambda: targets.joined(sample, row))
 

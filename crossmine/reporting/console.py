@@ -15,6 +15,7 @@ import numpy as np
 from crossmine.rules.english import English, points
 from crossmine.rules.model import Model, decide
 from crossmine.rules.rule import Rule
+from crossmine.schema.question.scale import Scale
 
 if TYPE_CHECKING:
     from crossmine.commands.evaluation import Evaluation, Result
@@ -63,6 +64,8 @@ def version(shown: Version) -> None:
         f"Trained {shown.trained_at:%Y-%m-%d %H:%M %Z} on {counts.labelled:,} rows of"
         f" {shown.task.table}{sample}."
     )
+    if model.graph.question:
+        wrapped(question(shown))
     if counts.unsettled:
         say(f"{counts.unsettled:,} rows within the horizon were left out.")
     say()
@@ -83,6 +86,28 @@ def version(shown: Version) -> None:
             "This version is not being served. To serve it: crossmine promote"
             f" {shown.task.name} --version {shown.version}"
         )
+
+
+def question(shown: Version) -> str:
+    """What a question's label is of, and the cut-offs at which its rows were taken."""
+    graph, schedule = shown.model.graph, shown.history.schedule
+    scale, tables = Scale(graph), " and ".join(shown.task.event_tables)
+    said = (
+        f"The label is of their {tables} rows in the {scale.length(scale.horizon)} from a cut-off."
+    )
+    if not schedule or shown.history.present is None:
+        return said
+    last = scale.ticks(shown.history.present) - scale.horizon
+    cutoffs = [scale.words(cutoff) for cutoff in schedule.cutoffs if cutoff <= last]
+    if len(cutoffs) == 1:
+        said += f" The one cut-off is {cutoffs[0]}."
+    else:
+        said += f" The {len(cutoffs):,} cut-offs run from {cutoffs[0]} to {cutoffs[-1]}."
+    if schedule.thinning > 1:
+        said += f" Each took one row in {schedule.thinning:,}."
+    if unknown := shown.counts.unknown:
+        said += f" {unknown:,} more rows were left out, as their label is NULL."
+    return said
 
 
 def rules(model: Model) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -14,13 +15,17 @@ from crossmine.database.session import Record, Session, blaming
 from crossmine.errors import InputError
 from crossmine.features.feature import Feature
 from crossmine.paths.path import Field, Path, clock_of
-from crossmine.paths.query import Query, Row
+from crossmine.paths.query import Query
 from crossmine.rules.english import English
 from crossmine.rules.version import Definition
+from crossmine.schema.graph import AS_OF
+from crossmine.schema.row import Row
 from crossmine.scoring import score_view
 from crossmine.scoring.indexes import Indexes
 from crossmine.scoring.rule_view import RuleView
 from crossmine.serving.bind import bind
+from crossmine.serving.cutoff import given_cutoff
+from crossmine.targets.live_present import live_present
 from crossmine.targets.rows import TargetRows
 
 SHOWN_ROWS = 5  # For each condition, so that a target fits on a screen.
@@ -58,21 +63,28 @@ class Explanation(Struct, frozen=True):
     base: dict[str, float]  # The points before any rule, by class.
     reasons: list[Reason]
     floor: float | None = None  # Points that add up to less are raised to this.
+    as_of: str | float | None = None  # A question's cut-off.
 
 
-def explain(session: Session, version: Definition, values: Sequence[object]) -> list[Explanation]:
+def explain(
+    session: Session, version: Definition, values: Sequence[object], as_of: object = None
+) -> list[Explanation]:
     """`values` are keys, one after another. A composite key takes several."""
-    key = version.model.graph.key
-    values = _flat(values)
+    graph, values = version.model.graph, _flat(values)
+    key, targets = graph.own_key, TargetRows(graph)
     if not values or len(values) % len(key):
         raise InputError(f"Give a value for each of {', '.join(key)}, for each target.")
-    indexes = Indexes(version.model.graph, bind(session, version))
+    indexes = Indexes(graph, bind(session, version))
     with session.transaction():
         session.run(sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"))
         session.configure(jit="off", TimeZone=version.task.time_zone)
+        if graph.question and as_of is None:  # Found once, for all the statements to come.
+            as_of = session.value(sql("SELECT {}", live_present(graph)))
+        if as_of is not None:
+            targets = targets.at(given_cutoff(session, version, as_of))
         starts = range(0, len(values), len(key))
         keys = (dict(zip(key, map(str, values[i:]), strict=False)) for i in starts)
-        return [Explainer(session, version, indexes, k).explanation() for k in keys]
+        return [Explainer(session, version, indexes, targets, k).explanation(as_of) for k in keys]
 
 
 def _flat(given: object) -> list[object]:
@@ -84,21 +96,28 @@ def _flat(given: object) -> list[object]:
 
 class Explainer:
     def __init__(
-        self, session: Session, version: Definition, indexes: Indexes, key: dict[str, str]
+        self,
+        session: Session,
+        version: Definition,
+        indexes: Indexes,
+        targets: TargetRows,
+        key: dict[str, str],
     ):
         self.session, self.version, self.indexes, self.key = session, version, indexes, key
         self.model, self.graph = version.model, version.model.graph
+        self.targets = replace(targets, picks=self._only)
         self.evidence = cache(self._evidence)
 
-    def explanation(self) -> Explanation:
+    def explanation(self, as_of: object) -> Explanation:
         model, number = self.model, self.version.version
-        rules = sql("({})", RuleView(model, self.indexes, self._only).query())
+        rules = sql("({})", RuleView(model, self.indexes, self.targets).query())
         query = sql("SELECT to_jsonb(s) FROM ({}) s", score_view.scores(model, rules, number))
         named = ", ".join(f"{column} = {value!r}" for column, value in self.key.items())
         with blaming(named):
             if not (score := self.session.value(query)):
-                raise InputError(f"{self.version.task.table} has no row with {named}.")
-        evidence = sql("({})", RuleView(model, self.indexes, self._only).query(with_values=True))
+                when = "" if as_of is None else f" that qualifies as of {as_of}"
+                raise InputError(f"{self.version.task.table} has no row with {named}{when}.")
+        evidence = sql("({})", RuleView(model, self.indexes, self.targets).query(with_values=True))
         explained = score_view.explanations(model, evidence, number)
         select = "SELECT rule, rule_points, actual_value FROM ({}) e ORDER BY 1, condition_number"
         found = self.session.rows(sql(select, explained))
@@ -116,6 +135,7 @@ class Explainer:
             {} if model.kind == "rules" else base,
             sorted(reasons, key=lambda reason: -abs(reason.points or 0)),
             model.floor,
+            score.get(AS_OF) if self.graph.question else None,
         )
 
     def _only(self, target: Row) -> Sql:
@@ -136,7 +156,7 @@ class Explainer:
 
     def _evidence(self, feature: Feature, path: Path, of: Field | None) -> Evidence | None:
         """The rows that a feature sums up or looks up. The target's own row needs no showing."""
-        scope, target = TargetRows(self.graph).start()
+        scope, target = self.targets.start()
         query = Query(scope)
         query.where.append(only := self._only(target))
         self.indexes.cluster.from_some_targets(scope, target, only)

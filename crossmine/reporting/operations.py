@@ -96,6 +96,7 @@ def explanations(found: list[Explanation]) -> None:
 
 def _explanation(found: Explanation) -> None:
     key = ", ".join(f"{column} = {value}" for column, value in found.key.items())
+    key += "" if found.as_of is None else f", as of {found.as_of}"
     chance = found.probabilities.get(str(found.prediction))
     verdict = (
         f"{found.prediction}, with probability {chance:.3f}" if chance else _value(found.prediction)

@@ -53,6 +53,10 @@ class Model(Struct, frozen=True, omit_defaults=True):
         own = {*graph.key, graph.as_of, graph.label} & set(graph.tables[graph.target].columns)
         found: set[tuple[str, str | None]] = {(graph.target, column) for column in own}
         links = [link for feature in features for link in feature.links()]
+        if graph.question:
+            target = graph.tables[graph.target]
+            found |= {(graph.target, target.clock), (graph.target, target.until)}
+            links += graph.question.links
         for link in links:  # It grows by the links to the rows that can hide these.
             table = graph.tables[link.table]
             links += [parent for parent in table.parents if parent not in links]

@@ -12,6 +12,7 @@ from crossmine.features.subjects import spelled
 from crossmine.rules.english import English
 from crossmine.rules.model import Model
 from crossmine.schema.graph import Rewritten
+from crossmine.targets.schedule import Schedule
 from crossmine.task import Task
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Counts(Struct, frozen=True):
     rows: dict[str, int]  # Reached from the sample, by path.
     checked: int  # Targets on which the view was compared with the learner.
     fitted: int = 0  # Targets on which the points or probabilities were fitted, if that is known.
+    unknown: int = 0  # A question's targets whose label is NULL, as a maximum of no events is.
 
 
 class Notes(Struct, frozen=True):
@@ -90,6 +92,7 @@ class History(Struct, frozen=True):
     present: float | None = None  # If its task has a horizon: how far the data reached.
     since: datetime | None = None  # If it goes on with an earlier version's track record.
     feeds: dict[str, Feed] = field(default_factory=dict)  # By table, of those that it reads.
+    schedule: Schedule | None = None  # Of a question.
 
 
 class Definition(Struct, frozen=True, kw_only=True):

@@ -46,7 +46,7 @@ def apply_task(tables: Tables, task: Task) -> None:
         if not tables.is_table(spelled):
             tables.column(spelled, "ignore").skipped = Skip.IGNORED
     tables.keys = [key for key in tables.keys if _can_be_followed(key)]
-    for key in list(tables.keys) if task.as_of else ():
+    for key in list(tables.keys) if task.has_cutoffs else ():
         if any(key.child.columns[column].period for column in key.columns):
             tables.skip_key(key, OVERLAPS)
 

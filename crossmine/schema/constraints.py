@@ -27,10 +27,10 @@ def restore(catalog: Catalog, graph: Graph) -> None:
     def has(table: str, columns: tuple[str, ...]) -> bool:
         return table in entries and set(columns) <= entries[table].columns.keys()
 
-    if has(graph.target, graph.key):
+    if has(graph.target, graph.own_key):
         target = entries[graph.target]
-        _hold_unique(target, graph.key, guess.repeated(catalog.session, target, graph.key))
-        target.key = graph.key
+        _hold_unique(target, graph.own_key, guess.repeated(catalog.session, target, graph.own_key))
+        target.key = graph.own_key
     for name, table in graph.tables.items():
         for column, facts in table.columns.items():
             if facts.period and has(name, (column,)):

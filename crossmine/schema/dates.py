@@ -6,16 +6,17 @@ the row by it, would tell the future.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from crossmine.database.compose import Sql, all_of, commas, name, names, sql, statement
+from crossmine.database.compose import Sql, all_of, commas, literal, name, names, sql, statement
 from crossmine.database.session import Session
 from crossmine.schema.catalog import Entry
-from crossmine.schema.graph import TIMES, Graph, Link, Rewritten, Skip
+from crossmine.schema.graph import AS_OF, TIMES, Graph, Link, Rewritten, Skip
 from crossmine.schema.guess import FIRST_ROWS, SAMPLE, repeated
 from crossmine.schema.values import equal, hashed, number
 
@@ -26,6 +27,7 @@ MATCHING = 1 / 3
 PILE_UP = 3  # Times as dense as just before. Dates that are set once thin out as their rows age.
 STRAY = 0.01  # Up to this share of the rows may be mistakes.
 TERMS = 12  # A date that follows its row by so few spans was set from it, as a trial's end is.
+ANCIENT = 365  # Days. A table that still gets rows has some that are newer than its oldest events.
 MISSING = 0.1  # A date that more of the rows lack does not say when they came to be.
 
 
@@ -74,9 +76,13 @@ class Dates:
         """
         rewritten = {found.table for found in touched}
         parents = {table for table, link in self.arrivals.items() if link.up}
+        graph, unfit = self.graph, {(found.table, str(found.column)) for found in touched}
+        if graph.question:
+            parents.add(graph.target)
+            own = self._doubted([graph.target])
+            unfit |= {(graph.target, AS_OF), *(date for date in own if self._is_ancient(*date))}
         doubted = self._doubted(sorted(set(tables) & (parents | rewritten)))
-        late = {date for date in doubted if self._comes_late(*date)}
-        return late | {(found.table, str(found.column)) for found in touched}
+        return unfit | {date for date in doubted if self._comes_late(*date)}
 
     @cached_property
     def arrivals(self) -> dict[str, Link]:
@@ -122,6 +128,20 @@ class Dates:
         date, rows = self._days(table, column), self.entries[table].sample()
         missing = sql("SELECT avg(({} IS NULL)::int)::float8 FROM {}", date, rows)
         return bool((self.session.value(missing) or 0) > MISSING)
+
+    def _is_ancient(self, table: str, column: str) -> bool:
+        """Whether even the newest come long before a question's events, as dates of birth do."""
+
+        def quantile(table: str, column: str, share: float) -> float | None:
+            query = "SELECT percentile_disc({}) WITHIN GROUP (ORDER BY {}) FROM {}"
+            days, rows = self._days(table, column), self.entries[table].sample()
+            return self.session.value(sql(query, literal(share), days, rows))  # type: ignore[no-any-return]
+
+        tables = {link.table for link in self.graph.asked.links}
+        firsts = (quantile(t, time, STRAY) for t in sorted(tables) for time in self._stored(t))
+        first = min((day for day in firsts if day is not None), default=-math.inf)
+        newest = quantile(table, column, 1 - STRAY)
+        return newest is not None and newest < first - ANCIENT
 
     def _outruns_own_time(self, table: str, column: str) -> str | None:
         entry, clock = self.entries[table], str(self.graph.tables[table].clock)
@@ -197,6 +217,8 @@ class Dates:
 
     @cached_property
     def _first_cutoff(self) -> float:
+        if self.graph.question:  # Its cut-offs go back about as far as its events.
+            return -math.inf
         target = self.graph.target
         first = self._days(target, str(self.graph.as_of))
         query = sql("SELECT min({}) FROM {}", first, self.entries[target].sample())

@@ -17,10 +17,12 @@ Subject = tuple[str, str | None]  # A table, and a column or else None for its r
 
 WHOLE_NUMBERS = ("int2", "int4", "int8")
 NUMBERS = (*WHOLE_NUMBERS, "float4", "float8", "numeric")
+QUANTITIES = (*NUMBERS, "money", "interval")  # An interval counts in days.
 TEXTS = ("text", "varchar", "bpchar", "name", "char", "citext")
 TIMES = ("date", "timestamp", "timestamptz")
+AS_OF = "as_of"  # The column that has a question's cut-off.
 KINDS: dict[str, Kind] = {
-    **dict.fromkeys((*NUMBERS, "money", "interval"), "number"),
+    **dict.fromkeys(QUANTITIES, "number"),
     **dict.fromkeys((*TEXTS, "bool", "enum", "uuid"), "category"),
     **dict.fromkeys(TIMES, "time"),
 }
@@ -101,6 +103,45 @@ class Link(Struct, frozen=True, cache_hash=True, order=True):
         return ours == (other.table, other.columns, other.source, other.source_columns)
 
 
+Way = tuple[Link, ...]  # From the target to a table.
+
+
+class Events(Struct, frozen=True):
+    """A table that a question asks about."""
+
+    way: Way
+    dated_by: Way  # To the row that has an event's time: its own, or a parent.
+
+
+class Flow(Struct, frozen=True):
+    """How a question's events had come in by the time of training. Times are in ticks."""
+
+    start: int = 0
+    end: int = 0
+    pause: int = 1  # The longest that is usual.
+    fewest: int = 1  # A day with fewer events holds only mistakes.
+    events: int = 0
+    is_live: bool = False  # Whether they went on up to that very day.
+
+
+class Question(Struct, omit_defaults=True):
+    events: tuple[Events, ...]
+    horizon: float
+    active: float | None = None
+    where: str | None = None
+    flow: Flow = Flow()
+
+    @property
+    def clocks(self) -> list[str]:
+        """The tables that have the events' times."""
+        return list(dict.fromkeys(events.dated_by[-1].table for events in self.events))
+
+    @property
+    def links(self) -> list[Link]:
+        ways = (way for events in self.events for way in (events.way, events.dated_by))
+        return list(dict.fromkeys(link for way in ways for link in way))
+
+
 class Meaning(Struct, frozen=True, omit_defaults=True):
     """What the task says of a column, or of a table's rows as such."""
 
@@ -161,10 +202,22 @@ class Graph(Struct, omit_defaults=True):
     links: dict[str, list[Link]]  # By source table.
     target: str
     key: tuple[str, ...]
-    label: str  # A column of the target, or SQL over its row.
+    label: str  # A column of the target, SQL over its row, or a question's aggregate.
     label_type: str
     as_of: str | None = None  # A column of the target.
     time_zone: str = "UTC"
+    question: Question | None = None
+
+    @property
+    def asked(self) -> Question:
+        """For code that runs only where there is a question."""
+        assert self.question
+        return self.question
+
+    @property
+    def own_key(self) -> tuple[str, ...]:
+        """That of the target's table. A question's `key` has the cut-off too."""
+        return self.key[:-1] if self.question else self.key
 
     @property
     def cutoff_type(self) -> str | None:

@@ -31,7 +31,7 @@ def derive(session: Session, tables: Tables, task: Task, guard: LabelGuard) -> N
             raise InputError(f"{setting}: write table.name, with a new name of up to 63 bytes.")
         type = type_of(session, entry, expression, setting)
         reads, has_subquery = guard.derive(entry, column, expression)
-        if has_subquery and task.as_of:
+        if has_subquery and task.has_cutoffs:
             raise InputError(
                 f"{setting}: a subquery would see rows from after the cut-off. Compute it from"
                 f" the row of {entry.qualified} alone."

@@ -6,6 +6,7 @@ from crossmine.database.compose import sql, trusted
 from crossmine.database.session import Session
 from crossmine.schema.catalog import Entry, ForeignKey
 from crossmine.schema.graph import TIMES, Graph, Skip
+from crossmine.schema.label_future import reads_only_future
 from crossmine.schema.lineage.definitions import Lineage
 from crossmine.schema.lineage.reads import ANY_ROW, Read, Reads, Role, united
 from crossmine.schema.tables import Tables
@@ -40,9 +41,10 @@ class LabelGuard:
     def hide(self, tables: Tables, graph: Graph) -> None:
         """Skip the columns, views and keys that would give the label away."""
         for entry in tables.entries:
+            tied = self.columns - self._of_the_future(entry, tables, graph)
             for name, column in entry.columns.items():
                 reads = self._reads(entry, name)
-                if _telling(reads) & self.columns or _in_role(reads, Role.VALUE) & self.joined_by:
+                if _telling(reads) & tied or _in_role(reads, Role.VALUE) & self.joined_by:
                     column.skipped = Skip.LABEL
             is_branch = (entry.root, ANY_ROW) in self.columns and entry is not self.target
             if self._picks_rows(entry, tables) or (
@@ -52,6 +54,22 @@ class LabelGuard:
         for key in list(tables.keys):
             if self._reveals(key, graph.tables[tables.names[key.child]].dated):
                 tables.skip_key(key, "the label is computed from this key")
+
+    def _of_the_future(self, entry: Entry, tables: Tables, graph: Graph) -> Columns:
+        """The table's columns that the label reads only in rows that the cut-off hides."""
+        name = tables.names[entry]
+        table = graph.tables[name]
+        if entry is self.target or not graph.as_of or not (table.clock or table.parents):
+            return set()
+        read = [
+            column
+            for column, facts in entry.columns.items()
+            if (entry.root, column) in self.columns - self.mentioned
+            if not facts.skipped and column not in (table.clock, table.until)
+        ]
+        if not read or not reads_only_future(self.session, tables, graph, name, read):
+            return set()
+        return _telling(united(self._reads(entry, column) for column in read))
 
     def _picks_rows(self, entry: Entry, tables: Tables) -> bool:
         """Whether `entry` is a view whose very rows tell of the label, as `bad_loans` would."""

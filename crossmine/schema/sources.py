@@ -12,6 +12,7 @@ from crossmine.schema.catalog import Catalog, Entry
 from crossmine.schema.expressions import check_condition, type_of
 from crossmine.schema.graph import NUMBERS, TIMES, Column, Graph, Rewritten, Skip, Table
 from crossmine.schema.label import LabelGuard
+from crossmine.schema.question import steps as question
 from crossmine.schema.reach import Reach
 from crossmine.schema.tables import Tables
 from crossmine.task import Task
@@ -19,13 +20,14 @@ from crossmine.task import Task
 # Well above real schemas. Past these, a search would take hours, so it is refused at once.
 MAX_TABLES = 500
 MAX_COLUMNS = 20_000
-AS_OF = "crossmine_as_of"  # The name of a cut-off that the task gives as SQL.
+COMPUTED_AS_OF = "crossmine_as_of"  # The name of a cut-off that the task gives as SQL.
 
 
 @dataclass
 class Sources:
     """What a task may read."""
 
+    task: Task  # With the kind of model that a question's label calls for.
     graph: Graph
     entries: dict[str, Entry]  # The catalog's facts, by the graph's table names.
     reached: list[str]  # The tables that the links lead to, nearest first.
@@ -44,23 +46,30 @@ def resolve(
     """It reads nothing that the graph `within` lacks, and nothing known to be `rewritten`."""
     reach = Reach(within)
     tables = _find_tables(session, task, reach)
-    label_type = type_of(session, tables.target, task.label, "label")
-    guard = LabelGuard(session, tables.target, task.label)
+    # A question's label reads only rows that the cut-off hides, so it has nothing to guard.
+    own_label = "true" if task.events else task.label
+    label_type = type_of(session, tables.target, own_label, "label")
+    guard = LabelGuard(session, tables.target, own_label)
     knowledge.derive(session, tables, task, guard)
     columns.skip_keys(tables)
     columns.apply_task(tables, task)
-    for found in rewritten if task.as_of else ():
+    events = question.find_events(tables, task, within)
+    for found in rewritten if task.has_cutoffs else ():
         tables.leave_out(found)
     graph = _graph(session, tables, task, label_type)
+    if events:
+        question.pose(tables, task, graph, events)
     reach.confine_tables(tables)
     times.set_times(session, tables, task, graph, rewritten)
+    if events:
+        task = question.complete(session, task, graph)
     guard.hide(tables, graph)
     reach.confine_joins(tables)
     knowledge.annotate(session, tables, task, graph, is_attended=within is None)
     # Until now the links led to skipped tables too, since those can hide the rows of others.
     graph.links = tables.links(tables.reached())
     reached = [tables.names[entry] for entry in tables.reached()]
-    return Sources(graph, tables.named, reached, tables.skipped, tables.rewritten, reach)
+    return Sources(task, graph, tables.named, reached, tables.skipped, tables.rewritten, reach)
 
 
 def _find_tables(session: Session, task: Task, reach: Reach) -> Tables:
@@ -118,7 +127,7 @@ def _graph(session: Session, tables: Tables, task: Task, label_type: str) -> Gra
         entry = tables.table(spelled, "[filters]")
         check_condition(session, entry, condition, f"[filters] {spelled}")
         nodes[tables.names[entry]].filter = condition
-    if task.where:
+    if task.where and not task.events:
         check_condition(session, tables.target, task.where, "where")
     return Graph(
         tables=nodes,
@@ -142,6 +151,6 @@ def _cutoff_column(session: Session, target: Entry, task: Task) -> str | None:
             f"as_of = {task.as_of!r} is of type {type}. It must be a date, a timestamp or a number:"
             " cast it, as in \"DATE '2020-01-01'\"."
         )
-    column = task.as_of if task.as_of in target.columns else AS_OF
+    column = task.as_of if task.as_of in target.columns else COMPUTED_AS_OF
     target.columns.setdefault(column, Column(type, expression=task.as_of))
     return column

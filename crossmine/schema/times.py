@@ -33,9 +33,11 @@ def set_times(
     session: Session, tables: Tables, task: Task, graph: Graph, rewritten: Sequence[Rewritten]
 ) -> None:
     reached = {tables.names[entry]: entry for entry in tables.reached()}
-    if task.as_of is None:
+    if graph.question:  # Its events need their times even if no rule may read them.
+        reached |= {link.table: tables.named[link.table] for link in graph.question.links}
+    if task.as_of is None and not graph.as_of:
         _require_no_times(graph, set(reached))
-    elif task.as_of:
+    elif graph.as_of:
         settings, dates = _settings(tables, task), Dates(session, graph, reached)
         touched = dates.last_touched(rewritten)
         _refuse_as_clocks(touched, settings)
@@ -109,7 +111,8 @@ def _set_clocks(
         table = graph.tables[name]
         if name not in done:
             done.add(name)
-            entry = entries.get(name, graph.as_of if name == graph.target else None)
+            has_own_cutoff = name == graph.target and not graph.question
+            entry = entries.get(name, graph.as_of if has_own_cutoff else None)
             found = [column for column in time_columns(table) if (name, column) not in no_clocks]
             if isinstance(entry, TimeRule) and entry.parent:
                 table.parents, table.follows_parent = (_parent(graph, name, entry.parent),), True

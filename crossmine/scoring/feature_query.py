@@ -8,16 +8,17 @@ from crossmine.database.compose import Sql, commas, join, sql
 from crossmine.features.feature import Feature
 from crossmine.features.scan import Outer, Scan
 from crossmine.scoring.indexes import Indexes, Wanted
-from crossmine.targets.rows import Only, TargetRows
+from crossmine.targets.rows import TargetRows
 
 MAX_BLOCK = 500  # Features in one scan. With their fields, they must fit in 1,664 columns.
 
 
 class FeatureQuery:
-    def __init__(self, features: Iterable[Feature], indexes: Indexes, only: Only | None = None):
-        self.graph, self.cluster, self.only = indexes.graph, indexes.cluster, only
-        scope, self.target = TargetRows(self.graph).start()
-        outer = Outer(scope, self.target, indexes.cluster, only)
+    def __init__(self, features: Iterable[Feature], indexes: Indexes, targets: TargetRows) -> None:
+        self.graph, self.cluster = indexes.graph, indexes.cluster
+        scope, self.target = targets.start()
+        self.only = targets.only(self.target)
+        outer = Outer(scope, self.target, indexes.cluster, targets)
         self.values: dict[Feature, Sql] = {}
         self.relied_on: set[Wanted] = set()  # The indexes that its LATERAL subqueries need.
         self.read_whole: set[str] = set()  # The tables that its grouped subqueries join.
@@ -44,7 +45,7 @@ class FeatureQuery:
         key = commas(map(self.target.column, self.graph.key))
         listed = [sql("{} AS {}", value, column) for column, value in columns.items()]
         selection = join(",\n           ", listed)
-        where = [sql("WHERE {}", self.only(self.target))] if self.only else []
+        where = [sql("WHERE {}", self.only)] if self.only else []
         if self.cluster:  # Citus cannot send the fence below to its workers.
             lines = [
                 sql("SELECT {}", commas([key, *listed])),

@@ -21,12 +21,16 @@ class Indexes:
 
     def serve(self, features: Iterable[Feature]) -> bool:
         """Whether a LATERAL subquery would be quick. Citus can run few."""
-        return not (self.cluster or self.ignored or any(self._missing(features)))
+        if self.cluster or self.ignored:
+            return False
+        return all(self._exists(*index) for index in self.wanted(features))
 
     def advice(self, features: Iterable[Feature]) -> list[str]:
+        wanted = self.wanted(features) | set(self._for_question())
         statements = (
             f"CREATE INDEX ON {entry.sql} ({names([*columns, *filter(None, [clock])])});"
-            for table, columns, clock in self._missing(features)
+            for table, columns, clock in wanted
+            if not self._exists(table, columns, clock)
             if (entry := self.entries[table]).kind in "rpm"
         )
         return sorted(set(statements))
@@ -40,8 +44,14 @@ class Indexes:
                 wanted.add((link.table, link.columns, clock))
         return wanted
 
-    def _missing(self, features: Iterable[Feature]) -> Iterator[Wanted]:
-        return (index for index in self.wanted(features) if not self._exists(*index))
+    def _for_question(self) -> Iterator[Wanted]:
+        """To find the present, and whether a row qualifies at it."""
+        if question := self.graph.question:
+            yield from ((link.table, link.columns, None) for link in question.links)
+            for table in question.clocks:
+                facts, clock = self.graph.tables[table], str(self.graph.tables[table].clock)
+                if not facts.columns[clock].expression:
+                    yield table, (clock,), None
 
     def _exists(self, table: str, columns: tuple[str, ...], clock: str | None) -> bool:
         entry, count = self.entries[table], len(columns)

@@ -38,11 +38,11 @@ class Readings:
 
     def read(self, workers: Workers, indexes: Indexes, sample: Sql) -> None:
         """Fill in the numbers of the targets in `sample`, which number them from 0."""
-        targets, features = TargetRows(indexes.graph), list(self.numbers)
+        targets, features = TargetRows(indexes.graph).among(sample), list(self.numbers)
         same = targets.matches(targets.row("s"))
         for start in range(0, len(features), MAX_FEATURES):
             batch = features[start : start + MAX_FEATURES]
-            query = FeatureQuery(batch, indexes, targets.among(sample))
+            query = FeatureQuery(batch, indexes, targets)
             columns = {
                 sql("crossmine_{}", place): self._number(feature, query)
                 for place, feature in enumerate(batch)

@@ -8,13 +8,13 @@ from crossmine.rules.model import Model
 from crossmine.rules.rule import Predicate, Rule, Term
 from crossmine.scoring.feature_query import FeatureQuery
 from crossmine.scoring.indexes import Indexes
-from crossmine.targets.rows import Only
+from crossmine.targets.rows import TargetRows
 
 
 class RuleView:
-    def __init__(self, model: Model, indexes: Indexes, only: Only | None = None) -> None:
+    def __init__(self, model: Model, indexes: Indexes, targets: TargetRows | None = None) -> None:
         self.model = model
-        self.features = FeatureQuery(model.features(), indexes, only)
+        self.features = FeatureQuery(model.features(), indexes, targets or TargetRows(model.graph))
 
     def query(self, with_values: bool = False, gate: Sql | None = None) -> Sql:
         """The key, a column for each rule, and one for each term, less its slope.

@@ -16,8 +16,8 @@ class Trial:
 
     def __init__(self, session: Session, model: Model, indexes: Indexes, sample: Sql) -> None:
         self.session, self.sample = session, sample
-        self.targets = TargetRows(model.graph)
-        rules = RuleView(model, indexes, self.targets.among(sample)).query()
+        self.targets = TargetRows(model.graph).among(sample)
+        rules = RuleView(model, indexes, self.targets).query()
         self.scores = score_view.scores(model, sql("({})", rules), version=0)
 
     def rows(self, columns: Sql) -> list[Record]:

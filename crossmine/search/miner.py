@@ -35,7 +35,7 @@ class Miner:
             _refuse_stored(mining)
         self.graph, self.settings = sources.graph, mining.search
         self.where = trusted(task.where or "true")  # It may guard the label's SQL.
-        label = TargetRows(self.graph).label(regression=False)
+        label = TargetRows(self.graph).among(SAMPLE, labelled=True).label(regression=False)
         self.sets = {name: sql("{} = {}", label, literal(name)) for name in classes}
         self.sets[ALL] = sql("true")
         self.sets |= {name: trusted(condition) for name, condition in mining.sets.items()}

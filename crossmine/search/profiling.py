@@ -8,9 +8,9 @@ from typing import NamedTuple
 from crossmine.database.compose import Sql, commas, name, sql
 from crossmine.database.session import Session
 from crossmine.paths.path import Values
-from crossmine.paths.query import Row
 from crossmine.schema import values
 from crossmine.schema.graph import Skip, Table
+from crossmine.schema.row import Row
 
 ROWS = 1_000  # To glance at. A value that one row in a hundred has is then all but sure to be seen.
 MAX_COLUMNS = 200  # In one statement. Each takes five of its 1,664 columns.

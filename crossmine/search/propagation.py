@@ -12,7 +12,8 @@ from crossmine.database.workers import HEAD, Workers
 from crossmine.paths.citus import Cluster
 from crossmine.paths.comparison import compare
 from crossmine.paths.path import Field, Path, Test, clock_of, column_at, table_at, untested
-from crossmine.paths.query import Query, Row, Scope
+from crossmine.paths.query import Query, Scope
+from crossmine.schema.row import Row
 from crossmine.schema.sources import Sources
 from crossmine.search import profiling
 from crossmine.search.profiling import ColumnProfile
@@ -71,7 +72,7 @@ class Propagator:
         self._numbers = count()
         # The target's key travels too, if rows elsewhere must tell its row from other targets'.
         parents = (link.table for table in self.graph.tables.values() for link in table.parents)
-        places = range(len(self.graph.key)) if self.graph.target in parents else ()
+        places = range(len(self.graph.own_key)) if self.graph.target in parents else ()
         self._own_key = [sql("own_{}", place) for place in places]
 
     def relations(self, path: Path, fields: list[Field]) -> list[Relation]:
@@ -125,9 +126,9 @@ class Propagator:
 
     def _own(self, relation: Relation) -> Sql:
         """The targets' own rows."""
-        targets = TargetRows(self.graph)
+        targets = TargetRows(self.graph).among(SEARCHED)
         scope, row = targets.start()
-        self.cluster.from_some_targets(scope, row, targets.among(SEARCHED)(row))
+        self.cluster.from_some_targets(scope, row, targets.only(row))
         query = Query(scope)
         columns = [sql("sample.id"), sql("sample.cutoff"), *self._columns(relation, query, row)]
         clauses = query.clauses(lambda: targets.joined(SEARCHED, row))

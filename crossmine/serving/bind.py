@@ -7,7 +7,8 @@ from crossmine.database.session import Session, blaming
 from crossmine.errors import CrossMineError, InputError
 from crossmine.rules.version import Definition
 from crossmine.schema.catalog import Catalog, Entry
-from crossmine.schema.graph import NUMBERS, TEXTS, WHOLE_NUMBERS, Column, Graph
+from crossmine.schema.graph import AS_OF, NUMBERS, TEXTS, WHOLE_NUMBERS, Column, Graph
+from crossmine.schema.question import steps as question
 
 
 def bind(session: Session, version: Definition) -> dict[str, Entry]:
@@ -30,17 +31,18 @@ def bind(session: Session, version: Definition) -> dict[str, Entry]:
                 " column, or run `crossmine train` for a model of the new schema."
             )
     for table, entry in entries.items():
-        expressions = [
-            graph.tables[table].filter,
-            *(c.expression for c in graph.tables[table].columns.values()),
-        ]
-        if table == graph.target:
-            computed = graph.label not in graph.tables[table].columns
-            expressions += [version.task.where, graph.label if computed else None]
+        computed = {c: facts.expression for c, facts in graph.tables[table].columns.items()}
+        if table == graph.target and graph.question:
+            del computed[AS_OF]
+        expressions = [graph.tables[table].filter, *computed.values()]
+        if table == graph.target and not graph.question:
+            expressions += [version.task.where, None if graph.label in computed else graph.label]
         for expression in filter(None, expressions):
             # Sent as a single statement, so that SQL from an imported file cannot hide a second.
             with blaming(f"{subject} {entry.qualified} by {expression!r}"):
                 session.rows(sql("SELECT {} FROM {} LIMIT 0", trusted(expression), entry.sql))
+    if graph.question:
+        question.check(session, graph)
     return entries
 
 

@@ -16,13 +16,18 @@ from crossmine.database.compose import (
     statement,
 )
 from crossmine.rules.version import Version
+from crossmine.schema.question.scale import Scale
 from crossmine.schema.snapshot import AS_TEXT
+from crossmine.scoring import score_view
+from crossmine.scoring.indexes import Indexes
+from crossmine.scoring.rule_view import RuleView
 from crossmine.serving import track_record
 from crossmine.serving.bind import dated_tables
 from crossmine.serving.objects import Names
 from crossmine.serving.registry import Registry
 from crossmine.serving.track_record import Record
 from crossmine.targets.labels import Labels
+from crossmine.targets.outcomes import outcomes
 from crossmine.targets.present import present
 from crossmine.targets.rows import TargetRows
 
@@ -48,24 +53,44 @@ class Drift(Struct, frozen=True):
     track_record: Record | None  # Once enough of the served scores have settled labels.
 
 
-def labels(version: Version, present: float | None) -> Sql:
+def labels(version: Version, indexes: Indexes, present: float | None) -> Sql:
     """Each target's key and label. One that was not settled at the `present` is unknown."""
-    known = Labels(version.model.graph, version.task, present)
+    if version.model.graph.question:
+        return _last_settled(version, indexes, float(present or 0))
+    known = Labels(TargetRows(version.model.graph), version.task, present)
     return known.targets.select(
         label=sql("CASE WHEN {} THEN {} END", known.is_settled(), known.value())
+    )
+
+
+def _last_settled(version: Version, indexes: Indexes, present: float) -> Sql:
+    """A question's labels as of one horizon ago, with a row for each rule that held then."""
+    model, graph = version.model, version.model.graph
+    targets = TargetRows(graph).at(Scale(graph).at(present - graph.asked.horizon))
+    rules = RuleView(model, Indexes(graph, indexes.entries, ignored=True), targets).query()
+    return statement(
+        "drift.last_settled",
+        outcomes=outcomes(targets, regression=not model.classes),
+        reasons=score_view.reasons(model, sql("({})", rules), version.version),
+        same=targets.matches(targets.row("r"), alias="t"),
     )
 
 
 def query(version: Version, places: Names, labels: Sql) -> Sql:
     model, targets = version.model, TargetRows(version.model.graph)
     classes = sql("ARRAY[{}]::text[]", commas(literal(rule.label) for rule in model.rules))
-    outcome = sql("(t.label = ({})[r.rule])::int::float8", classes)
-    return statement(
-        "drift.view",
-        labels=labels,
+    outcome = sql("(t.label = ({})[rule])::int::float8", classes)
+    holding = statement(
+        "drift.holding_then_and_now" if model.graph.question else "drift.holding",
         outcome=outcome if model.classes else sql("t.label"),
         reasons=places.stable("reasons").sql,
         same=targets.matches(targets.row("r"), alias="t"),
+        scores=places.stable("scores").sql,
+    )
+    return statement(
+        "drift.view",
+        labels=labels,
+        holding=holding,
         scores=places.stable("scores").sql,
         score=sql("probability" if model.classes else "prediction"),
         edges=_array(version.history.scores),
@@ -80,8 +105,11 @@ def read(registry: Registry, model: str) -> Drift:
     graph, task = version.model.graph, version.task
     with session.transaction():
         session.configure(jit="off", TimeZone=task.time_zone, **AS_TEXT)
-        now = present(session, graph, dated_tables(session, graph)) if task.horizon else None
-        fresh = query(version, Names(session.schema, model), labels(version, now))
+        dated = dated_tables(session, graph) if task.horizon else {}
+        now = present(session, graph, dated) if task.horizon else None
+        fresh = query(
+            version, Names(session.schema, model), labels(version, Indexes(graph, dated), now)
+        )
         rows = session.rows(
             sql("SELECT * FROM ({}) d ORDER BY rule, measure, low NULLS FIRST", fresh)
         )

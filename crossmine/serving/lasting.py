@@ -24,14 +24,17 @@ from crossmine.database.session import Session
 from crossmine.errors import DatabaseError
 from crossmine.rules.version import Version
 from crossmine.schema import values
+from crossmine.schema.graph import Graph
 from crossmine.schema.snapshot import AS_TEXT
 from crossmine.scoring.feature_query import FeatureQuery
 from crossmine.scoring.indexes import Indexes
 from crossmine.scoring.rule_view import RuleView
 from crossmine.serving.objects import Names, Place, marked
+from crossmine.targets.live_present import live_present
+from crossmine.targets.rows import TargetRows
 
-# A view cannot have a parameter, so this stands in for one while PostgreSQL spells the query out.
-STAND_IN = sql("current_setting('crossmine.indexed'::text)")
+# A view cannot have a parameter, so these stand in for them while PostgreSQL spells the query out.
+FIRST, SECOND = (sql("current_setting('crossmine.parameter_{}'::text)", n) for n in (1, 2))
 INLINED = sql("RETURNS SETOF record LANGUAGE sql STABLE PARALLEL RESTRICTED")
 # A new table has no statistics, and a plan made on guesses can be quadratic. These keep to hash
 # joins, in the order written: from the target outwards. Settings also stop the inlining, so a query
@@ -72,25 +75,33 @@ class Typed(NamedTuple):
 Columns = dict[str, Typed]
 
 
+class Lasting(NamedTuple):
+    """Functions, and queries over them for which rules hold and for the features' values."""
+
+    functions: list[Function]
+    now: Sql
+    as_of: Sql | None  # For a question: as of the day $1.
+
+
 def can_last(version: Version, indexes: Indexes) -> bool:
     """A function with its owner's rights is not inlined, and Citus cannot distribute one."""
     return version.task.serving.rights != "owner" and not indexes.cluster
 
 
-def rules(
-    session: Session, version: Version, places: Names, indexes: Indexes
-) -> tuple[list[Function], Sql]:
-    """Functions, and a query over them for which rules hold and for the features' values.
+def rules(session: Session, version: Version, places: Names, indexes: Indexes) -> Lasting:
+    """A rebuilt table may lack indexes or statistics. Then each is read once, not once a target.
 
-    A rebuilt table may lack indexes or statistics. Then each is read once, not once a target.
+    A question's functions take the cut-off as their last argument.
     """
     model, graph = version.model, version.model.graph
-    lateral, grouped, indexed = (
-        places.part(version.version, p) for p in ("lateral", "grouped", "indexed")
+    lateral, grouped, indexed, present = (
+        places.part(version.version, p) for p in ("lateral", "grouped", "indexed", "present")
     )
-    by_target = RuleView(model, indexes)
-    by_table = RuleView(model, Indexes(graph, indexes.entries, ignored=True))
-    gated = by_target.query(with_values=True, gate=sql("{}::boolean", STAND_IN))
+    targets, day = TargetRows(graph), [Sql(str(graph.cutoff_type))] if graph.question else []
+    by_target = RuleView(model, indexes, targets.at(_as_cutoff(SECOND, graph), is_costly=True))
+    unindexed = Indexes(graph, indexes.entries, ignored=True)
+    by_table = RuleView(model, unindexed, targets.at(_as_cutoff(FIRST, graph)))
+    gated = by_target.query(with_values=True, gate=sql("{}::boolean", FIRST))
     lateral_body, columns = _spelled_out(session, gated)
     grouped_body, _ = _spelled_out(session, by_table.query(with_values=True))
     columns |= _served_key(session, version, places, indexes, columns)
@@ -104,26 +115,38 @@ def rules(
         Function(
             lateral,
             INLINED,
-            Sql(lateral_body.replace(STAND_IN, "$1")),
+            lateral_body,
             "the rules, a target at a time",
-            sql("boolean"),
+            commas([sql("boolean"), *day]),
         ),
-        Function(grouped, NOT_INLINED, grouped_body, "the rules, a table at a time"),
+        Function(grouped, NOT_INLINED, grouped_body, "the rules, a table at a time", commas(day)),
     ]
     facts = graph.tables[graph.target].columns
-    same = (values.equal(name("l", c), name("g", c), facts[c], facts[c], True) for c in graph.key)
-    either = (sql("coalesce(l.{0}, g.{0}) AS {0}", name(c)) for c in columns if c not in graph.key)
-    query = statement(
-        "lasting.live",
-        key=names(graph.key, "l"),
-        either=commas(either),
-        columns=_definitions(columns),
-        same=all_of(same),
-        lateral=lateral.sql,
-        grouped=grouped.sql,
-        indexed=indexed.sql,
+    same = all_of(
+        values.equal(name("l", c), name("g", c), facts[c], facts[c], True) for c in graph.key
     )
-    return functions, query
+    either = commas(
+        sql("coalesce(l.{0}, g.{0}) AS {0}", name(c)) for c in columns if c not in graph.key
+    )
+
+    def query(*cutoff: Sql) -> Sql:
+        return statement(
+            "lasting.live",
+            key=names(graph.key, "l"),
+            either=either,
+            columns=_definitions(columns),
+            same=same,
+            lateral=sql("{}({})", lateral.sql, commas([sql("{}()", indexed.sql), *cutoff])),
+            grouped=sql("{}({})", grouped.sql, commas(cutoff)),
+            indexed=indexed.sql,
+        )
+
+    if not graph.question:
+        return Lasting(functions, query(), None)
+    body, _ = _spelled_out(session, sql("SELECT {} AS as_of", live_present(graph)))
+    traits = sql("RETURNS {} LANGUAGE sql STABLE PARALLEL RESTRICTED SET jit = off", *day)
+    functions.append(Function(present, traits, body, "today, or the day after the events end"))
+    return Lasting(functions, query(sql("{}()", present.sql)), query(sql("$1")))
 
 
 def wrapped(session: Session, place: Place, query: Sql, comment: str) -> tuple[Function, Sql]:
@@ -139,7 +162,12 @@ def _spelled_out(session: Session, query: Sql) -> tuple[Sql, Columns]:
         session.run(sql("CREATE TEMP VIEW crossmine_body AS {}", query))
         session.configure(search_path="pg_catalog", **AS_TEXT)
         body = session.value(sql("SELECT pg_get_viewdef('pg_temp.crossmine_body')"))
+        body = body.replace(FIRST, "$1").replace(SECOND, "$2")
         return Sql(body), _columns(session, sql("pg_temp.crossmine_body"))
+
+
+def _as_cutoff(parameter: Sql, graph: Graph) -> Sql:
+    return sql("{}::{}", parameter, Sql(str(graph.cutoff_type)))
 
 
 def _columns(session: Session, relation: Sql) -> Columns:
@@ -159,7 +187,7 @@ def _served_key(
 ) -> Columns:
     """A view's types cannot change. So a key that was widened keeps its old type, while it fits."""
     graph, served = version.model.graph, _columns(session, places.stable("scores").sql)
-    changed = {c: served[c] for c in graph.key if c in served and served[c] != today[c]}
+    changed = {c: served[c] for c in graph.own_key if c in served and served[c] != today[c]}
     misfit = "SELECT FROM {0} WHERE {1}::{2}::text <> {1}::text LIMIT 1"
     target = indexes.entries[graph.target].sql
     try:

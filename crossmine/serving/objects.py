@@ -16,13 +16,14 @@ from crossmine.errors import CrossMineError
 MARK = "CrossMine: "  # The start of their comments, which a dump and restore keeps.
 VIEWS = ("scores", "reasons", "explanations", "drift")
 TABLES = ("stored", "history")
-FUNCTIONS = ("lateral", "grouped", "indexed", "labels")  # Of a version.
+FUNCTIONS = ("lateral", "grouped", "indexed", "labels", "present")  # Of a version.
 PATTERN_VIEWS = ("patterns", "matches")
 
 
 class Place(NamedTuple):
     schema: str
     name: str
+    is_function: bool = False  # One may have the same name as a view.
 
     @property
     def sql(self) -> Sql:
@@ -40,6 +41,11 @@ class Names:
         """One of VIEWS, TABLES or PATTERN_VIEWS."""
         return Place(f"{self.prefix}_{purpose}", self.model)
 
+    @property
+    def as_of(self) -> Place:
+        """The function that gives a question's scores as of any day."""
+        return self.stable("scores")._replace(is_function=True)
+
     def rules(self, version: int, rule: int | None = None) -> Place:
         """A version's view of all its rules, or of one."""
         return Place(
@@ -48,7 +54,7 @@ class Names:
 
     def part(self, version: int, part: str) -> Place:
         """One of a version's FUNCTIONS, or its view "live" over them."""
-        return Place(f"{self.prefix}_rules", f"{self.model}_v{version}_{part}")
+        return Place(f"{self.prefix}_rules", f"{self.model}_v{version}_{part}", part in FUNCTIONS)
 
     def version_of(self, place: Place) -> int | None:
         parts = "|".join((r"rule_\d+", "live", *FUNCTIONS))
@@ -65,13 +71,12 @@ class Objects(Names):
         super().__init__(session.schema, model)
         self.session = session
         stable = [self.stable(purpose) for purpose in purposes]
+        stable += [self.as_of] if "scores" in purposes else []
         schemas = own_schemas(self.prefix)[1:]
         self.ours: dict[Place, int] = {}
         self.others: set[Place] = set()
-        for schema, relation, oid, comment in session.rows(
-            statement("registry.objects"), schemas, model
-        ):
-            place = Place(schema, relation)
+        for *found, oid, comment in session.rows(statement("registry.objects"), schemas, model):
+            place = Place(*found)
             if not (comment or "").startswith(MARK):
                 self.others.add(place)
             elif place in stable or self.version_of(place):
@@ -96,16 +101,24 @@ class Objects(Names):
                 self.session.run(sql("CREATE SCHEMA {}", name(schema)))
 
     def dependents(self, places: Iterable[Place]) -> list[str]:
-        oids = [self.ours[place] for place in places]
-        return [text for (text,) in self.session.rows(statement("registry.dependents"), oids)]
+        places = list(places)
+        relations = [self.ours[place] for place in places if not place.is_function]
+        functions = [self.ours[place] for place in places if place.is_function]
+        found = self.session.rows(statement("registry.dependents"), relations, functions)
+        return [text for (text,) in found]
 
     def drop(self, places: Iterable[Place]) -> None:
         places = list(places)
         tables = [place for place in places if place in map(self.stable, TABLES)]
-        functions = [p for p in places if self.version_of(p) and p.name.endswith(FUNCTIONS)]
-        views = [place for place in places if place not in tables + functions]
-        kinds = {sql("VIEW"): views, sql("FUNCTION"): functions, sql("TABLE"): tables}
-        for kind, group in kinds.items():
+        views = [place for place in places if place not in tables and not place.is_function]
+        parts = [place for place in places if place.is_function and place != self.as_of]
+        in_order = (  # Each may depend on those after it.
+            (sql("FUNCTION"), [place for place in places if place == self.as_of]),
+            (sql("VIEW"), views),
+            (sql("FUNCTION"), parts),
+            (sql("TABLE"), tables),
+        )
+        for kind, group in in_order:
             if group:
                 self.session.run(sql("DROP {} {}", kind, commas(place.sql for place in group)))
 

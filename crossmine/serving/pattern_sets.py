@@ -157,7 +157,7 @@ def _matches(mined: Mined, sources: Sources, source: Source, patterns: list[Patt
         found = walks.matches(source, patterns, lambda: Start.outer(scope, target))
         joined = sql("CROSS JOIN LATERAL (\n{}\n) AS found", found)
     else:
-        found = walks.matches(source, patterns, lambda: Start.everyone(graph))
+        found = walks.matches(source, patterns, lambda: Start.everyone(targets))
         joined = sql("JOIN (\n{}\n) AS found ON found.target = {}", found, targets.key_text(target))
     texts = literal(as_json([solution.pattern for solution in mined.solutions]))
     key = commas(map(target.column, graph.key))

@@ -12,6 +12,7 @@ from crossmine.database.compose import commas, join, literal, name, sql, stateme
 from crossmine.errors import InputError
 from crossmine.migrations import formats
 from crossmine.rules.version import Version
+from crossmine.schema.graph import AS_OF
 from crossmine.scoring.indexes import Indexes
 from crossmine.serving import script
 from crossmine.serving.bind import bind
@@ -43,8 +44,9 @@ def as_sql(registry: Registry, version: Version) -> str:
         session.configure(TimeZone=task.time_zone, DateStyle="ISO, YMD")
         made = script.everything(session, version, names, indexes)
     schemas = sorted({each.place.schema for each in made})
-    places = commas(literal(each.place.sql) for each in made)
-    guard = statement("registry.guard", places=places, mark=literal(MARK))
+    views = commas(literal(each.place.sql) for each in made if not each.place.is_function)
+    functions = commas(literal(each.place.sql) for each in made if each.place.is_function)
+    guard = statement("registry.guard", views=views, functions=functions, mark=literal(MARK))
     steps = [
         sql("SET client_encoding = 'UTF8';"),  # psql would assume the database's.
         sql("BEGIN;"),
@@ -54,7 +56,7 @@ def as_sql(registry: Registry, version: Version) -> str:
         script.text(made),
     ]
     if task.serving.readers:
-        steps.append(script.grants(script.views(made), task.serving.readers))
+        steps.append(script.grants(script.readable(made), task.serving.readers))
     return join("\n\n", [*steps, sql("COMMIT;\n")])
 
 
@@ -75,8 +77,10 @@ def read(path: Path, rename: str | None) -> Version:
     graph, task = version.model.graph, version.task
     expressions = {c.expression for table in graph.tables.values() for c in table.columns.values()}
     expressions |= {graph.label, *(table.filter for table in graph.tables.values())}
-    own = (*task.filters.values(), *task.knowledge.derived.values())
-    if foreign := expressions - {None, task.label, task.as_of, *own}:
+    own = [*task.filters.values(), *task.knowledge.derived.values()]
+    if graph.question:
+        expressions = expressions - {AS_OF} | {graph.question.where}
+    if foreign := expressions - {None, task.label, task.as_of, task.where, *own}:
         raise InputError(f"{path} holds SQL that its task does not: {foreign.pop()!r}.")
     return replace(version, task=Task.read(replace(task, name=rename)) if rename else task)
 

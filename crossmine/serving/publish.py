@@ -81,6 +81,8 @@ def swap(registry: Registry, version: Version, entries: dict[str, Entry]) -> Ver
     objects = Objects(session, task.name)
     made = script.everything(session, version, objects, Indexes(version.model.graph, entries))
     objects.claim(each.place for each in made)
+    if objects.as_of in objects.ours and not version.model.graph.question:
+        objects.drop([objects.as_of])
     try:
         session.run(script.text(made))
     except DatabaseError as error:
@@ -91,7 +93,7 @@ def swap(registry: Registry, version: Version, entries: dict[str, Entry]) -> Ver
             f" ({error}). Give the task another name, or `crossmine detach` this model first."
         ) from error
     readable = [
-        *script.views(made),
+        *script.readable(made),
         *stored.prepare(objects, version),
         Place(session.schema, "readable"),
     ]

@@ -10,15 +10,18 @@ import pandas as pd
 from crossmine.database.compose import Sql, commas, literal, names, sql, statement
 from crossmine.database.session import Session, blaming
 from crossmine.errors import InputError
+from crossmine.serving.cutoff import given_cutoff
 from crossmine.serving.objects import Names
 from crossmine.serving.registry import definition
 
 
-def scores(session: Session, model: str, keys: object) -> pd.DataFrame:
+def scores(session: Session, model: str, keys: object, as_of: object) -> pd.DataFrame:
     version = definition(session, model, None, served=True)
-    key, view = version.model.graph.key, Names(session.schema, model).stable("scores").sql
+    graph, view = version.model.graph, Names(session.schema, model).stable("scores").sql
     types: dict[str, str] = dict(session.rows(statement("catalog.layout"), view))
-    query = sql("SELECT * FROM {}", view)
+    key, query = graph.own_key, sql("SELECT * FROM {}", view)
+    if as_of is not None:
+        query = sql("{}({})", query, given_cutoff(session, version, as_of))
     if keys is not None:
         several = keys if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
         rows = [given if isinstance(given, tuple) else (given,) for given in several]

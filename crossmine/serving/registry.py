@@ -130,7 +130,7 @@ def definition(
 
 def seen_to_change(session: Session, task: Task) -> list[Rewritten]:
     """The columns that the job has seen change. No single look at the data may show that again."""
-    if not task.as_of:
+    if not task.has_cutoffs:
         return []
     try:
         registry = Registry(session)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from crossmine.database.compose import Sql, commas, join, name, sql
+from crossmine.database.compose import Sql, commas, join, name, sql, statement
 from crossmine.database.session import Session
 from crossmine.rules.english import English
 from crossmine.rules.version import Version
@@ -14,6 +14,7 @@ from crossmine.scoring.rule_view import RuleView
 from crossmine.serving import drift, lasting
 from crossmine.serving.lasting import Function
 from crossmine.serving.objects import Names, Place, marked
+from crossmine.targets.rows import TargetRows
 
 
 @dataclass
@@ -30,7 +31,31 @@ class View:
         return sql("{};\n{};", create, marked(sql("VIEW"), self.place, self.comment))
 
 
-Statements = list[Function | View]
+@dataclass
+class AsOf:
+    """The function with a question's scores as of a day. It has the scoring view's columns."""
+
+    place: Place
+    type: Sql  # Of the day.
+    query: Sql
+    as_reader: bool
+
+    @property
+    def statements(self) -> Sql:
+        """With its owner's rights, it is only for those who are granted it."""
+        head, lends = sql("{}({})", self.place.sql, self.type), not self.as_reader
+        rights = sql(" SECURITY DEFINER SET search_path = pg_catalog, pg_temp" if lends else "")
+        parts = {"head": head, "view": self.place.sql, "rights": rights, "query": self.query}
+        public = "REVOKE ALL ON FUNCTION {} FROM" if lends else "GRANT EXECUTE ON FUNCTION {} TO"
+        steps = [
+            statement("scores.as_of", **parts),
+            sql("{} PUBLIC", sql(public, head)),
+            marked(sql("FUNCTION"), self.place, "the scores as of a day"),
+        ]
+        return sql("{};", join(";\n", steps))
+
+
+Statements = list[Function | View | AsOf]
 
 
 def everything(session: Session, version: Version, names: Names, indexes: Indexes) -> Statements:
@@ -38,7 +63,7 @@ def everything(session: Session, version: Version, names: Names, indexes: Indexe
     model, number, rules = version.model, version.version, names.rules(version.version).sql
     made: Statements = [*rule_views(version, names, indexes)]
     if lasting.can_last(version, indexes):
-        functions, query = lasting.rules(session, version, names, indexes)
+        functions, query, as_of = lasting.rules(session, version, names, indexes)
         live = View(
             names.part(number, "live"), query, "the rules, in whatever tables have the names"
         )
@@ -46,13 +71,17 @@ def everything(session: Session, version: Version, names: Names, indexes: Indexe
         rules = evidence = live.place.sql
     else:
         evidence = sql("({})", RuleView(model, indexes).query(with_values=True))
+        then = TargetRows(model.graph).at(sql("$1"))
+        as_of = RuleView(model, indexes, then).query() if model.graph.question else None
+    scores = score_view.scores(model, rules, number)
+    made.append(View(names.stable("scores"), scores, "a live score for each target"))
+    if as_of:
+        scores, type = score_view.scores(model, sql("({})", as_of), number), model.graph.cutoff_type
+        made.append(
+            AsOf(names.as_of, Sql(str(type)), scores, version.task.serving.rights != "owner")
+        )
     return [
         *made,
-        View(
-            names.stable("scores"),
-            score_view.scores(model, rules, number),
-            "a live score for each target",
-        ),
         View(
             names.stable("reasons"),
             score_view.reasons(model, rules, number),
@@ -87,7 +116,7 @@ def rule_views(version: Version, names: Names, indexes: Indexes) -> list[View]:
 def drift_view(
     session: Session, version: Version, names: Names, indexes: Indexes, present: float | None
 ) -> Statements:
-    labels, made = drift.labels(version, present), Statements()
+    labels, made = drift.labels(version, indexes, present), Statements()
     if lasting.can_last(version, indexes):
         place = names.part(version.version, "labels")
         function, labels = lasting.wrapped(session, place, labels, "each target's settled label")
@@ -104,19 +133,19 @@ def text(statements: Statements) -> Sql:
     return join("\n\n", [unchecked, *(each.statements for each in statements)])
 
 
-def views(statements: Statements) -> list[Place]:
-    return [each.place for each in statements if isinstance(each, View)]
+def readable(statements: Statements) -> list[Place]:
+    """What a reader is granted. The functions behind the views are open to all."""
+    return [each.place for each in statements if isinstance(each, View | AsOf)]
 
 
 def grants(places: list[Place], roles: list[str]) -> Sql:
-    readers, schemas = (
-        commas(map(name, roles)),
-        commas(map(name, sorted({p.schema for p in places}))),
-    )
-    return join(
-        "\n",
-        [
-            sql("GRANT USAGE ON SCHEMA {} TO {};", schemas, readers),
-            sql("GRANT SELECT ON {} TO {};", commas(place.sql for place in places), readers),
-        ],
-    )
+    readers = commas(map(name, roles))
+    schemas = commas(map(name, sorted({place.schema for place in places})))
+    relations = commas(place.sql for place in places if not place.is_function)
+    functions = (place.sql for place in places if place.is_function)
+    steps = [
+        sql("GRANT USAGE ON SCHEMA {} TO {};", schemas, readers),
+        sql("GRANT SELECT ON {} TO {};", relations, readers),
+        *(sql("GRANT EXECUTE ON FUNCTION {} TO {};", function, readers) for function in functions),
+    ]
+    return join("\n", steps)

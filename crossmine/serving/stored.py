@@ -16,7 +16,7 @@ COMMENTS = {
 
 def prepare(objects: Objects, version: Version) -> list[Place]:
     """Make the tables that the task asks for, or bring them into line with the scoring view."""
-    serving, key = version.task.serving, version.model.graph.key
+    serving, key = version.task.serving, version.model.graph.own_key
     keys = {"stored": key, "history": (*key, "scored_at")}
     asked = {"stored": serving.store, "history": serving.history}
     wanted = [purpose for purpose, is_asked in asked.items() if is_asked]

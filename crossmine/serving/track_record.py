@@ -12,14 +12,19 @@ from msgspec import Struct
 
 from crossmine.auditing import claim, skill
 from crossmine.database.arrays import Floats
-from crossmine.database.compose import Sql, literal, sql, statement
+from crossmine.database.compose import Sql, literal, name, sql, statement
 from crossmine.database.workers import Workers
 from crossmine.rules.english import English
 from crossmine.rules.version import Skill, Version
+from crossmine.schema.question.scale import Scale
+from crossmine.schema.row import Pairing
 from crossmine.scoring.indexes import Indexes
 from crossmine.scoring.readings import Readings
 from crossmine.serving.registry import Registry, as_json
 from crossmine.targets.labels import Labels
+from crossmine.targets.outcomes import outcomes
+from crossmine.targets.pairing import MOMENT
+from crossmine.targets.rows import TargetRows
 from crossmine.targets.sampler import Sampler
 
 EACH_RUN = 1_000  # Scores. On so many, an AUC is known to within about 0.02.
@@ -71,7 +76,7 @@ class Score(Struct, frozen=True):
 
 def scores(registry: Registry, workers: Workers, sampler: Sampler, version: Version) -> list[Score]:
     """Of some targets whose labels are awaited, and that have no kept score yet."""
-    model, session, labels = version.model, workers.session, sampler.labels
+    model, session, labels = version.model, workers.session, sampler.served
     rows = labels.targets.select(labels.is_awaited(), **_identity(labels))
     with workers.savepoint(rollback=True):
         kept = statement("track_record.kept", schema=registry.schema)
@@ -102,16 +107,15 @@ def keep(registry: Registry, version: Version, served: list[Score]) -> None:
 
 def grade(registry: Registry, version: Version, present: float | None) -> Record | None:
     """The record of a version and of those that the job made before it, if enough has settled."""
-    labels = Labels(version.model.graph, version.task, present)
+    owner = {"model": literal(version.task.name), "since": literal(version.since.isoformat())}
+    targets = TargetRows(version.model.graph)
+    if version.model.graph.question:
+        targets = _asked_of(registry, version, float(present or 0), owner)
+    labels = Labels(targets, version.task, present)
     settled = (labels.is_given(), labels.is_settled())
     rows = labels.targets.select(*settled, label=labels.value(), **_identity(labels))
     query = statement(
-        "track_record.graded",
-        schema=registry.schema,
-        model=literal(version.task.name),
-        since=literal(version.since.isoformat()),
-        rows=rows,
-        most=GRADED,
+        "track_record.graded", schema=registry.schema, rows=rows, most=GRADED, **owner
     )
     graded = [Graded(*row) for row in registry.session.rows(query)]
     if len(graded) < FEWEST_GRADED or not (real := _skill(version, graded)):
@@ -125,9 +129,30 @@ def grade(registry: Registry, version: Version, present: float | None) -> Record
     return Record(real.measure, real.value, claimed, len(graded), falls_short, moved)
 
 
+def _asked_of(
+    registry: Registry, version: Version, present: float, owner: dict[str, Sql]
+) -> TargetRows:
+    """The targets of a question whose scores were kept and have settled, with their labels."""
+    graph = version.model.graph
+    targets, scale = TargetRows(graph), Scale(graph)
+    kept = statement(
+        "track_record.settled",
+        schema=registry.schema,
+        cutoff=scale.moment(scale.of(sql("cutoff"), "float8")),
+        latest=literal(present - graph.asked.horizon),
+        most=GRADED,
+        **owner,
+    )
+    join = " JOIN {0} {1} ON {1}.crossmine_hash = {2}"
+    paired = Pairing(sql(join, kept, name(MOMENT), targets.key_hash(graph.own_key)))
+    labelled = outcomes(TargetRows(graph, paired=paired), regression=not version.model.classes)
+    return targets.among(labelled, labelled=True)
+
+
 def _identity(labels: Labels) -> dict[str, Sql]:
     """A row whose cut-off has moved is another target, as its label is of another time."""
-    return {"key_hash": labels.targets.key_hash(), "cutoff": labels.time()}
+    targets = labels.targets
+    return {"key_hash": targets.key_hash(targets.graph.own_key), "cutoff": labels.time()}
 
 
 def _kept_classes(version: Version) -> list[str]:

@@ -31,6 +31,7 @@ def restore(registry: Registry, version: Version, entries: dict[str, Entry]) -> 
         grants.keep(registry, objects)
         plain = script.rule_views(version, objects, indexes)
         needed = [*(view.place for view in plain), *map(objects.stable, VIEWS)]
+        needed += [objects.as_of] if version.model.graph.question else []
         if lasting.can_last(version, indexes):
             needed.append(objects.part(version.version, "live"))
         if objects.ours.keys() >= set(needed) and _is_current(session, plain[0]):

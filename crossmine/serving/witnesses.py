@@ -103,7 +103,8 @@ class Source:
     def __init__(self, sources: Sources, table: str) -> None:
         graph, self.table, self.entry = sources.graph, table, sources.entries[table]
         node = graph.tables[table]
-        self.facts, self.clock, self.is_target = node.columns, node.clock, table == graph.target
+        self.facts, self.clock = node.columns, node.clock
+        self.is_target = table == graph.target and not graph.question  # Its clock is a cut-off.
         # A rebuilt table may number its rows anew, so a row must have the same parents too.
         parents = sorted(c for link in graph.links[table] if link.up for c in link.source_columns)
         own_time = [node.clock] if self.is_target or not self.entry.key else []

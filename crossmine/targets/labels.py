@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from crossmine.database.compose import Sql, all_of, literal, sql, trusted
 from crossmine.schema import values
-from crossmine.schema.graph import Graph
 from crossmine.targets.rows import TargetRows
 from crossmine.task import Task
 
 
 class Labels:
-    def __init__(self, graph: Graph, task: Task, present: float | None) -> None:
+    def __init__(self, targets: TargetRows, task: Task, present: float | None) -> None:
         """Without a `present`, every label counts as settled."""
-        self.targets, self.task, self.present = TargetRows(graph), task, present
+        self.targets, self.task, self.present = targets, task, present
+        self.where = None if task.events else task.where  # A question's targets have passed it.
 
     def value(self) -> Sql:
         """NULL outside `where`, which may guard the label's SQL, as against a division by zero."""
         label = self.targets.label(regression=self.task.model == "regression")
-        where = self.task.where
+        where = self.where
         return sql("CASE WHEN {} THEN {} END", trusted(where), label) if where else label
 
     def time(self) -> Sql:
@@ -32,7 +32,7 @@ class Labels:
         """Whether the target has a label and a cut-off, and passes `where`."""
         label = self.targets.label(regression=self.task.model == "regression")
         has_both = sql("({}) IS NOT NULL AND {} IS NOT NULL", label, self.time())
-        return all_of([trusted(self.task.where or "true"), has_both])
+        return all_of([trusted(self.where or "true"), has_both])
 
     def is_settled(self) -> Sql:
         """Whether its horizon ended before the present."""

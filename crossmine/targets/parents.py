@@ -46,11 +46,9 @@ def identities(
     session: Session, sources: Sources, sample: Sql, parents: Sequence[Parent]
 ) -> list[Ints]:
     """For each parent a hash of its key, by target ID. A target without one is on its own."""
-    targets = TargetRows(sources.graph)
+    targets = TargetRows(sources.graph).among(sample)
     scope, row = targets.start()
-    Cluster(sources.graph, sources.entries).from_some_targets(
-        scope, row, targets.among(sample)(row)
-    )
+    Cluster(sources.graph, sources.entries).from_some_targets(scope, row, targets.only(row))
     query, packed = Query(scope), [arrays.ints(sql("sample.id"))]
     for parent in parents:
         key = commas(map(query.lookup(row, parent.via).column, parent.columns))

@@ -10,20 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from crossmine.database import arrays
-from crossmine.database.arrays import Floats, Ints
+from crossmine.database.arrays import Floats
 from crossmine.database.compose import Sql, literal, sql, statement
 from crossmine.database.session import Session
 from crossmine.schema import values
 from crossmine.schema.catalog import Entry
 from crossmine.schema.graph import TIMES, Graph
+from crossmine.schema.ordinary import last_ordinary
+from crossmine.targets.live_present import live_present
 
-# A pause so many times the longest ordinary one ends the data, unless the flow resumes after it.
-LONG_PAUSE = 3
-RECENT_ROWS = 50  # Where rows are few, no pause is long that is shorter than so many took to come.
-TRICKLE = 0.1  # Of a usual day's rows. A last day with fewer holds only mistakes, or bookings.
-FEWEST_DAYS = 4  # With fewer, no pause can be called long.
-# After a long pause, rows on so many days, at this share of the usual pace, are no mistake.
-RESUMED_DAYS, RESUMED_PACE = 5, 0.2
 NOW = sql("date_part('epoch', now()) / 86400")
 
 
@@ -45,8 +40,11 @@ def present(session: Session, graph: Graph, entries: dict[str, Entry], exact: bo
 
     The tables count together, so a small one cannot carry it on with a few stray rows.
     Cut-offs count as events only where no other table has any, since a snapshot for today says
-    nothing of how far the data reaches.
+    nothing of how far the data reaches. A question's present is its views' own.
     """
+    if graph.question:
+        moment = values.number(live_present(graph), str(graph.cutoff_type))
+        return float(session.value(sql("SELECT {}", moment)))
     own, events, day = timeline(session, graph, entries, exact)
     first_cutoff = own.times.min(initial=np.inf)
     flows = [
@@ -68,7 +66,11 @@ def timeline(session: Session, graph: Graph, entries: dict[str, Entry], exact: b
 
     clocks = {table: graph.tables[table].clock for table in entries if table != graph.target}
     sources = {table: times(table, clock) for table, clock in clocks.items() if clock}
-    cutoffs, now, day = times(graph.target, str(graph.as_of)), NOW, 1.0
+    if graph.question:  # If its events were coming in at training, its cut-off is now.
+        cutoffs = sql("(SELECT {} AS time WHERE {})", NOW, literal(graph.question.flow.is_live))
+    else:
+        cutoffs = times(graph.target, str(graph.as_of))
+    now, day = NOW, 1.0
     if graph.cutoff_type not in TIMES:
         stretches = (
             statement("targets.stretch", rows=rows) for rows in [cutoffs, *sources.values()]
@@ -81,39 +83,6 @@ def timeline(session: Session, graph: Graph, entries: dict[str, Entry], exact: b
         if len(days.times)
     }
     return Timeline(own, events, day)
-
-
-def last_ordinary(times: Floats, counts: Floats) -> float:
-    """The end of a flow of events, given each day's newest time and its number of rows.
-
-    Mistyped dates and placeholders lie after a long pause, or trickle on after the flow has ended.
-    """
-    if len(times) < FEWEST_DAYS:
-        return float(times[-1])
-    capped = np.minimum(counts, np.quantile(counts, 0.9))  # A placeholder may have many rows.
-    share = capped.cumsum() / capped.sum()
-    # The days from `start` to `end` are surely ordinary.
-    start, recent, end = np.searchsorted(share, (0.05, 0.7, 0.9))
-    end = np.clip(end, 1, len(times) - 2)
-    start, recent = min(start, end - 1), min(recent, end)
-    usual_rows = np.median(counts[recent : end + 1])
-    flowing = np.flatnonzero(counts >= TRICKLE * usual_rows)
-    longest = np.diff(times[start : end + 1]).max(initial=0)
-    lately = times - times[np.searchsorted(counts.cumsum(), counts.cumsum() - RECENT_ROWS)]
-    allowed = np.maximum(LONG_PAUSE * longest, lately[flowing[:-1]])
-    runs = np.split(flowing, np.flatnonzero(np.diff(times[flowing]) > allowed) + 1)
-
-    def pace(days: Ints) -> float:
-        return float(capped[days].sum() / (times[days[-1]] - times[days[0]]))
-
-    least_pace = RESUMED_PACE * pace(np.arange(start, end + 1))
-
-    real = [
-        run
-        for run in runs
-        if run[0] <= end or (len(run) >= RESUMED_DAYS and pace(run) >= least_pace)
-    ]
-    return float(times[real[-1][-1]])
 
 
 def _days(session: Session, rows: Sql, now: Sql, day: float) -> Days:

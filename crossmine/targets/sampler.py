@@ -12,14 +12,16 @@ from crossmine.database.compose import Sql, array, commas, literal, sql, stateme
 from crossmine.database.session import Session, blaming
 from crossmine.errors import InputError
 from crossmine.schema import values
-from crossmine.schema.graph import NUMBERS
+from crossmine.schema.graph import QUANTITIES
+from crossmine.schema.question.scale import Scale
 from crossmine.schema.sources import Sources
 from crossmine.targets import classes, parents, splits
 from crossmine.targets.labels import Labels
+from crossmine.targets.pool import Pool
 from crossmine.targets.present import present
 from crossmine.targets.rows import TargetRows
 from crossmine.targets.sample import Sample
-from crossmine.task import Task
+from crossmine.targets.schedule import Schedule
 
 SAMPLE = sql("crossmine_target")  # The temp table that `draw` fills.
 MAX_CLASSES = 500  # Each needs a rule or two, and a view has room for about 1,000 rules.
@@ -31,18 +33,30 @@ DEVIATIONS = (1.0, 3.0, 10.0)
 
 class Sampler:
     def __init__(
-        self, session: Session, sources: Sources, task: Task, *, positive: str | None = None
+        self,
+        session: Session,
+        sources: Sources,
+        *,
+        positive: str | None = None,
+        schedule: Schedule | None = None,
     ) -> None:
-        """`positive` yields to the task's."""
-        self.session, self.sources, self.task = session, sources, task
+        """`positive` yields to the task's. A question goes on with an earlier `schedule`."""
+        self.session, self.sources = session, sources
+        self.task = task = sources.task
         self.part = task.evaluation.fold_column or task.evaluation.group
         self.targets = TargetRows(sources.graph)
         self.regression = task.model == "regression"
         self.group = sql("''::text" if self.regression else "label")  # A row's class, if any.
         self.unsettled = 0  # Labelled targets that are left out because of the horizon.
         self.rates: dict[str, float] = {}  # Of each class, all targets under this are searched.
+        if self.regression and (type := sources.graph.label_type) not in QUANTITIES:
+            raise InputError(f"A regression needs a numeric label, not {type}.")
+        self.pool: Pool | None = None
         with blaming("In `label`, `where`, `as_of` or [evaluation]"):
-            self.labels = Labels(sources.graph, task, self.present if task.horizon else None)
+            if task.events:
+                self.pool = Pool(session, sources.graph, task, self.present, schedule)
+                self.targets = self.pool.targets
+            self.labels = Labels(self.targets, task, self.present if task.horizon else None)
             self.rows = self._labelled()
             counts, self.fingerprint = self._count()
         self._check(counts)
@@ -58,6 +72,14 @@ class Sampler:
         """Ask only if the task has cut-offs. Without a horizon, nothing hangs on the very day."""
         entries = {table: self.sources.entries[table] for table in self.sources.reached}
         return present(self.session, self.sources.graph, entries, exact=bool(self.task.horizon))
+
+    @property
+    def served(self) -> Labels:
+        """Of the targets that a view would score now."""
+        graph, targets = self.sources.graph, self.targets
+        if graph.question:
+            targets = TargetRows(graph).at(Scale(graph).at(self.present))
+        return Labels(targets, self.task, self.labels.present)
 
     def draw(self, searched: int) -> Sample:
         """Fill the table `SAMPLE`. About `searched` of its targets are for the search."""
@@ -115,12 +137,10 @@ class Sampler:
         return parents.grouped(self.session, self.sources, SAMPLE, sample)
 
     def _labelled(self) -> Sql:
-        task, graph, targets = self.task, self.sources.graph, self.targets
-        if self.regression and graph.label_type not in (*NUMBERS, "money"):
-            raise InputError(f"A regression needs a numeric label, not {graph.label_type}.")
+        task, as_of, targets = self.task, self.sources.graph.as_of, self.targets
         label = targets.label(self.regression)
         given, settled = self.labels.is_given(), self.labels.is_settled()
-        if task.horizon:
+        if task.horizon and not task.events:
             unsettled = targets.select(given, sql("NOT {}", settled))
             self.unsettled = self.session.value(sql("SELECT count(*) FROM {} r", unsettled))
         key_hash = targets.key_hash()
@@ -128,9 +148,7 @@ class Sampler:
             given,
             settled,
             label=label,
-            cutoff=targets.expression(task.as_of)
-            if isinstance(task.as_of, str)
-            else sql("NULL::int"),
+            cutoff=targets.table.columns[as_of].sql(as_of) if as_of else sql("NULL::int"),
             part=targets.expression(self.part) if self.part else sql("0"),
             key_hash=key_hash,
             label_hash=values.hashed(label),

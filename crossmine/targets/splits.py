@@ -112,7 +112,7 @@ def period(sample: Sample, start: float, end: float, horizon: float | None) -> S
 def _latest_words(task: Task, sample: Sample, periods: list[Split]) -> str:
     share = sum(np.average(split.test, weights=sample.weights) for split in periods)
     gap = f", after a gap of {task.horizon:g}" if task.horizon else ""
-    return f"the latest {share:.0%} by {task.as_of}{gap}"
+    return f"the latest {share:.0%} by {task.as_of or 'cut-off'}{gap}"
 
 
 def _by_folds(task: Task, sample: Sample) -> tuple[str, list[Split]]:

@@ -21,7 +21,7 @@ def probes(graph: Graph, features: Iterable[Feature]) -> dict[Feature, Subject]:
     for probe, (name, column) in (pair for f in features for pair in _of_feature(graph, f)):
         table = graph.tables[name]
         if column is None:
-            is_sure = table.fixed or name == graph.target
+            is_sure = table.fixed or (name == graph.target and not graph.question)
         else:
             facts, is_key = table.columns[column], probe.field and not probe.field.column
             is_out = facts.skipped not in ((Skip.KEY,) if is_key else (None,))

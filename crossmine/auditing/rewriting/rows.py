@@ -113,8 +113,8 @@ class Reader:
     @cached_property
     def _young_times(self) -> Floats:
         """Fills the table `YOUNGEST`."""
-        session, targets = self.workers.session, self.sampler.targets
-        present, time = self.sampler.present, self.sampler.labels.time()
+        session, served = self.workers.session, self.sampler.served
+        present, targets, time = self.sampler.present, served.targets, served.time()
         since = present - YOUNG * (present - float(np.median(self.sample.times)))
         is_young = sql("{} > {}", time, literal(since))
         rows = targets.select(is_young, time=time, key_hash=targets.key_hash())
@@ -123,7 +123,7 @@ class Reader:
         return arrays.read_floats(session.value(query))
 
     def _owners(self, targets: Sql, ways: list[Lookups]) -> list[Ints]:
-        own = Parent((), self.graph.key)
+        own = Parent((), self.graph.own_key)
         parents = [Parent(way[:-1], way[-1].source_columns) if way else own for way in ways]
         found = identities(self.workers.session, self.sources, targets, parents)
         return [np.sort(np.unique(hashes, return_index=True)[1]) for hashes in found]

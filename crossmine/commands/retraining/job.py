@@ -116,7 +116,7 @@ class Job:
         if changed := [found for found in changed if (found.table, found.column) not in renamed]:
             sources = resolve(session, task, champion.model.graph, sources.rewritten + changed)
         positive = champion.model.classes[-1] if champion.model.classes else None
-        sampler = Sampler(session, sources, task, positive=positive)
+        sampler = Sampler(session, sources, positive=positive, schedule=champion.history.schedule)
         self.present = sampler.labels.present
         run.track_record = track_record.grade(registry, champion, self.present)
         contest = Contest(registry, workers, sampler, champion, recodings)

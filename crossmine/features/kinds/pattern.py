@@ -13,7 +13,6 @@ from crossmine.paths.wording import Wording
 from crossmine.patterns import notation, walks
 from crossmine.patterns.language import Pattern, Source
 from crossmine.patterns.walks import Start
-from crossmine.targets.rows import TargetRows
 
 
 class Contains(Feature, frozen=True, tag="contains"):
@@ -64,11 +63,11 @@ class PatternScan(Scan, frozen=True):
         return Block(item, _values(alias, len(patterns)))
 
     def grouped(self, features: Sequence[Contains], outer: Outer) -> Block:
-        alias, graph = outer.scope.alias("patterns"), outer.scope.graph
+        alias = outer.scope.alias("patterns")
         patterns = [feature.pattern for feature in features]
-        found = walks.matches(self.source, patterns, lambda: Start.everyone(graph, outer.only))
+        found = walks.matches(self.source, patterns, lambda: Start.everyone(outer.targets))
         select = "SELECT target, {} FROM (\n{}\n) AS found GROUP BY 1"
-        same = sql("{}.target = {}", name(alias), TargetRows(graph).key_text(outer.target))
+        same = sql("{}.target = {}", name(alias), outer.targets.key_text(outer.target))
         item = left_join(sql(select, _counts(len(patterns)), found), alias, same)
         return Block(item, _values(alias, len(patterns)))
 
