@@ -20,7 +20,8 @@ CREATE SCHEMA truth;
 SELECT setseed(0.3);
 CREATE TABLE truth.customer AS
 SELECT id, {start} + {after} - (({before} + {after}) * (1 - sqrt(random())))::int AS joined,
-       random() < 0.3 AS premium, {pace} * (0.3 + 1.4 * random()) AS pace, -ln(1 - random()) AS patience
+       random() < 0.3 AS premium, {pace} * (0.3 + 1.4 * random()) AS pace,
+       -ln(1 - random()) AS patience
 FROM generate_series(1, {customers}) id;
 CREATE TABLE truth.orders AS
 SELECT id AS customer_id, joined + day AS placed, (10 + 90 * random())::int AS amount

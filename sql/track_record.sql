@@ -41,12 +41,15 @@ DELETE FROM {schema}.served WHERE ctid = ANY (ARRAY(
  ORDER BY served_at DESC, key_hash LIMIT {most})
 
 -- name: graded
--- Citus could not plan it with parameters.
+-- Citus could not plan it with parameters. The fence unpacks each version's history only once.
 SELECT kept.version, r.label, kept.scores, kept.points, kept.claimed, kept.error
 FROM (
-    SELECT s.*, (v.history #>> '{{claim,skill,value}}')::float8 AS claimed,
-           (v.history #>> '{{claim,skill,error}}')::float8 AS error
-    FROM {schema}.served s JOIN {schema}.version v USING (model, version)
+    WITH claims AS MATERIALIZED (
+        SELECT version, (history #>> '{{claim,skill,value}}')::float8 AS claimed,
+               (history #>> '{{claim,skill,error}}')::float8 AS error
+        FROM {schema}.version WHERE model = {model} AND trained_at >= {since}
+    )
+    SELECT * FROM {schema}.served s JOIN claims USING (version)
     WHERE s.model = {model} AND s.since = {since} OFFSET 0
 ) kept JOIN {rows} r USING (key_hash, cutoff)
 ORDER BY kept.served_at DESC, key_hash

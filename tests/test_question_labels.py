@@ -151,6 +151,6 @@ def test_targets_and_labels_are_those_of_plain_python(db, seed):
     assert read(str(present)) == world.shifted(cutoffs[-1], horizon)
     last = max(day for _, day, *_ in world.events([*tables, "item"]))
     assert world.shifted(last, -1) < present <= world.shifted(last, 2)
-    for source, day in (("m", present), (f"m('{cutoffs[2]}')", cutoffs[2])):
+    for source, day in (("m", present), (f"m('{scale.words(schedule.cutoffs[2])}')", cutoffs[2])):
         scored = db.rows(f"SELECT id FROM crossmine_scores.{source} ORDER BY id", reader)
         assert [id for (id,) in scored] == [id for id, _ in world.qualifying(events, day, active)]

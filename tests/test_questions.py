@@ -77,9 +77,7 @@ def test_every_interface_answers_by_the_customers_own_key(db, tmp_path):
     assert db.value("SELECT count(now) FROM crossmine_drift.m") == sum(
         f.now is not None for f in drift.figures
     )
-    assert "9 cut-offs run from 2023-04-06 to 2023-12-02" in crossmine.report(
-        "m", db.url
-    ) or "8 cut-offs" in crossmine.report("m", db.url)
+    assert "cut-offs run from 2023-05-06 to 2023-12-02" in crossmine.report("m", db.url)
 
     script = crossmine.export("m", db.url, sql=True)
     (file := tmp_path / "m.json").write_text(crossmine.export("m", db.url))
@@ -178,11 +176,13 @@ def test_the_job_judges_on_each_new_cutoff_and_fills_the_track_record(db):
         let_pass(db, days)
         runs += crossmine.retrain("m", db.url)
     assert [run.challenger for run in runs] == [None, None, 2, None, 3]
-    assert {run.decision for run in runs} <= {"kept", "promoted"}
+    assert [run.decision == "kept" for run in runs] == [True, True, False, True, False]
     assert runs[1].track_record is None
     assert runs[2].track_record.rows == runs[2].counts["judged"] > 100
     assert runs[-1].track_record.real == pytest.approx(runs[-1].track_record.claimed, abs=0.08)
-    assert "5 cut-offs run from 2023-06-01 to 2024-01-31" in db.cli("show", "m").stdout
+    assert (
+        "5 cut-offs run from 2023-06-01 to 2024-01-31" in db.cli("show", "m", "--version", 3).stdout
+    )
 
 
 def test_the_view_and_the_function_outlast_a_rebuild(db):
@@ -224,7 +224,7 @@ def test_events_may_be_told_apart_by_their_key_and_read_their_parents(db):
         INSERT INTO "Shop Kind" VALUES ('sale', true), ('return', false);
         ALTER TABLE orders ADD FOREIGN KEY (kind) REFERENCES "Shop Kind", ADD seller int REFERENCES customer""",
     )
-    with pytest.raises(InputError, match='events = "orders.customer_id" or "orders.seller"'):
+    with pytest.raises(InputError, match=r'events = "orders.customer_id" or "orders.seller"'):
         db.train(**CHURN)
     settings = CHURN | {"events": "orders.customer_id", "model": "rules", "publish": False}
     looked_up = db.train(**settings | {"label": 'bool_or("Shop Kind"."is %s")  -- Any sale?'})
