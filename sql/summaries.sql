@@ -5,8 +5,8 @@
 SELECT {ids}, {packed}
 FROM (SELECT id, {features} FROM {rows} {group}) summaries;
 
--- name: latest_rows
-{relation} r WHERE (id, age) IN (SELECT id, min(age) FROM {relation} r GROUP BY id)
+-- name: newest_rows
+(SELECT *, rank() OVER (PARTITION BY id ORDER BY age) AS place FROM {relation} r) r WHERE place <= {most}
 
 -- name: cells
 -- A row for each value of each of several columns. `kind` numbers the columns.
@@ -28,3 +28,7 @@ FROM (
 SELECT kind, value, {ids}, {counts}
 FROM (SELECT kind, value, id, count(*) AS n FROM ({rows}) r (id, kind, value) GROUP BY 1, 2, 3) counted
 GROUP BY kind, value;
+
+-- name: commonest
+-- The keys that most rows have, with their shares.
+SELECT {key}, (count(*) / sum(count(*)) OVER ())::float8 {rows} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {most};

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crossmine.database.compose import literal, sql
 from crossmine.database.session import Session
-from crossmine.features.feature import OfTest
+from crossmine.features.feature import OfTest, singles
 from crossmine.paths.path import Test, Values, reaches, table_at
 from crossmine.rules.model import Model
 from crossmine.rules.version import Version
@@ -68,7 +68,7 @@ def _tested(model: Model) -> dict[tuple[str, str], list[Values]]:
 def _tests(model: Model) -> Iterator[tuple[str, Test]]:
     """Each test that the model makes of a row, with the table whose row it starts from."""
     graph = model.graph
-    for feature in model.features():
+    for feature in singles(model.features()):
         for path, _ in feature.reads():
             for hop in path:
                 yield from hop.all_tests()

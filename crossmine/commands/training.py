@@ -19,6 +19,7 @@ from crossmine.paths.wording import Wording
 from crossmine.rules.model import Model, decide
 from crossmine.rules.version import Claim, Counts, History, Notes, Version
 from crossmine.schema.graph import Skip
+from crossmine.schema.label import OUTCOME
 from crossmine.schema.snapshot import snapshot
 from crossmine.schema.sources import Sources, resolve
 from crossmine.serving.guards import check_rights, check_same_kind, check_servable
@@ -101,13 +102,14 @@ def _notes(workspace: Workspace, sources: Sources, model: Model, remarks: list[s
         path: reason
         for path, reason in space.skipped_paths.items()
         if len(path) == 1 or table_at(graph, path) not in near
+        if path not in space.running
     }
-    tried = near | {graph.target} | {table_at(graph, path) for path in paths}
+    tried = near | {graph.target} | {table_at(graph, path) for path in (*paths, *space.running)}
     columns = {
         f"{table}.{name}": column.skipped
         for table in sources.reached
         for name, column in graph.tables[table].columns.items()
-        if column.skipped and column.skipped != Skip.KEY
+        if column.skipped and column.skipped != Skip.KEY and name != OUTCOME
     }
     skipped = dict(sources.skipped)
     skipped |= {table: DISTANT for table in sources.reached if table not in tried}

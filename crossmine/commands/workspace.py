@@ -171,7 +171,8 @@ def prepare(workers: Workers, sampler: Sampler, searched: int) -> Workspace:
                 check_settled(sampler, sample)
                 progress.info("Propagating %s target IDs", f"{sample.searched:,}")
                 workers.deal(SEARCHED, first_targets(sample.searched), sample.searched)
-                space = Space(workers, sources, sample.searched, sampler.labelled, task.learning)
+                times = sample.times[: sample.searched]
+                space = Space(workers, sources, times, sampler.labelled)
         except TooManyRows:
             # The lower bound is safely under the size at which a path is skipped instead.
             searched = max(sample.searched // 4, FEWEST_TARGETS * 3 // 4)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
+from crossmine.database.arrays import Floats
 from crossmine.database.compose import Sql, sql
 from crossmine.features.profile import RelationProfile
 from crossmine.features.rows import Rows
+from crossmine.features.running import RunningScan, Window
 from crossmine.features.scan import PathScan, Scan
 from crossmine.paths.path import Constant, Data, Field, Operator, Path, Test, column_at, untested
 from crossmine.paths.wording import Wording, comparison, number
@@ -19,7 +21,7 @@ class Feature(Data, frozen=True, tag_field="kind"):
 
     zero_without_rows: ClassVar[bool] = False  # Otherwise a target with no rows has NULL.
     monotone: ClassVar[bool] = False  # Whether raising a value of its field can only raise it.
-    latest_only: ClassVar[bool] = False  # Whether only each target's newest rows matter to it.
+    newest: ClassVar[int | None] = None  # If only so many of a target's newest rows matter to it.
     is_aggregate: ClassVar[bool] = True  # If so, `aggregates = false` in a task rules it out.
     operators: ClassVar[tuple[Operator, ...]] = (">=",)  # To try. Their negations are tried too.
     # Whether "below 5 or unknown" may be published as "below 5", if no target had it unknown.
@@ -33,6 +35,10 @@ class Feature(Data, frozen=True, tag_field="kind"):
 
     def sql(self, rows: Rows) -> Sql:
         """Its value for a target. Training and the views both use this, and so they agree."""
+        raise NotImplementedError
+
+    def running(self, window: Window) -> Sql:
+        """The same from running totals, for the kinds that a shared history may have."""
         raise NotImplementedError
 
     def words(self, wording: Wording) -> str:
@@ -50,13 +56,26 @@ class Feature(Data, frozen=True, tag_field="kind"):
         return None
 
     @property
+    def operands(self) -> tuple[Feature, ...]:
+        """If it is worked out from other features. It then has `of_values` in place of `sql`."""
+        return ()
+
+    def of_values(self, first: Sql, second: Sql) -> Sql:
+        raise NotImplementedError
+
+    def of_numbers(self, first: Floats, second: Floats) -> Floats:
+        """The same, for the search."""
+        raise NotImplementedError
+
+    @property
     def counted(self) -> Test | None:
         """The test, if the feature is just the number of rows that pass one."""
         return None
 
     @property
     def scan(self) -> Scan:
-        return PathScan(untested(self.path))
+        is_shared = self.path and self.path[-1].shared
+        return (RunningScan if is_shared else PathScan)(untested(self.path))
 
     @property
     def title(self) -> str:
@@ -76,7 +95,8 @@ class Feature(Data, frozen=True, tag_field="kind"):
         """Of the columns that its field reads."""
         if not self.field:
             return set()
-        fields = ((self.path, self.field), ((), Field(self.field.minus)))
+        factor = Field(self.field.times, self.field.via)
+        fields = ((self.path, self.field), (self.path, factor), ((), Field(self.field.minus)))
         return {column.type for place in fields if (column := column_at(graph, *place))}
 
     def filled(self, value: Sql) -> Sql:
@@ -116,6 +136,11 @@ class Feature(Data, frozen=True, tag_field="kind"):
             for hop in path:
                 yield from hop.links()
             yield from field.via if field else ()
+
+
+def singles(features: Iterable[Feature]) -> list[Feature]:
+    """The features with each pair replaced by its two."""
+    return list(dict.fromkeys(single for f in features for single in f.operands or (f,)))
 
 
 class OfField(Feature, frozen=True):

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 from crossmine.paths.path import Field, Path, Test
+
+Cycle = Literal["hour", "weekday", "month"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,11 @@ class RelationProfile:
     tests: list[Test]  # For each value of the columns that have few, and for missing values.
     kinds: list[Test]  # Those of the tests that are on the row's own categories.
     windows: list[Path]  # The path, narrowed to recent rows.
-    dated: bool  # Whether the rows have times of their own, so that one is the latest.
+    half_lives: list[float]  # For rows to fade by.
+    states: list[Test]  # The `kinds`, and that the row's own columns are missing.
+    clock: Field | None  # If the rows have times of their own, so that one is the latest.
+    has_days: bool  # Whether their times are finer than days, or several rows share a day.
+    cycles: list[Cycle]  # That the targets' cut-offs go through several times.
     # An active relation is a part of rows that have their features already. It gets only the
     # commonest kinds, or the search would grow with every rule.
     active: bool

@@ -17,6 +17,7 @@ class Rows:
     value: Callable[[Field], Sql]
     age: Callable[[], Sql]  # At the cut-off. Only dated rows have one.
     conditions: list[Sql]  # The path's tests that the statement has not applied already.
+    moment: Callable[[], Sql]  # The cut-off, as a timestamp in the task's time zone.
     grouped: bool = True  # False where each target has one row, and so nothing is grouped.
 
     def passes(self, test: Test) -> Sql:

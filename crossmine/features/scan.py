@@ -15,7 +15,7 @@ from crossmine.database.compose import Sql, all_of, commas, join, name, sql, sta
 from crossmine.features.rows import Rows
 from crossmine.paths.citus import Cluster, Copier
 from crossmine.paths.comparison import compare
-from crossmine.paths.path import Data, Field, Lookups, Path, clock_of
+from crossmine.paths.path import Data, Field, Lookups, Path, dated_hop
 from crossmine.paths.query import Query, Scope, stem
 from crossmine.schema.row import Row
 from crossmine.targets.rows import TargetRows
@@ -59,7 +59,7 @@ class OwnRow(Scan, frozen=True):
 
     def lateral(self, features: Sequence[Summed], outer: Outer) -> Block:
         value = partial(Query(outer.scope).value, outer.target)
-        rows = Rows(value, age=lambda: sql("NULL"), conditions=[], grouped=False)
+        rows = Rows(value, lambda: sql("NULL"), [], outer.scope.moment, grouped=False)
         return Block(sql(""), [feature.sql(rows) for feature in features])
 
     grouped = lateral
@@ -149,11 +149,13 @@ class Select:
             for row, hop in zip(self._rows[1:], path, strict=True)
             for test in hop.tests
         ]
-        return Rows(partial(self._value, self._rows[-1]), self._age, conditions)
+        return Rows(
+            partial(self._value, self._rows[-1]), self._age, conditions, self._query.scope.moment
+        )
 
     def _age(self) -> Sql:
-        clock = clock_of(self._query.graph, self._scan.path[-1].link)
-        return self._value(self._rows[-1], clock) if clock else sql("NULL::float8")
+        hop, clock = dated_hop(self._query.graph, self._scan.path)
+        return self._value(self._rows[1 + hop], clock) if clock else sql("NULL::float8")
 
     def _value(self, row: Row, field: Field) -> Sql:
         value = self._query.value(row, field)

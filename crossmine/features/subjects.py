@@ -20,10 +20,14 @@ def fields(graph: Graph, parts: Iterable[tuple[Path, Field | None]]) -> Iterator
 
 def subjects(graph: Graph, feature: Feature) -> list[Subject]:
     found: list[Subject] = []
+    if feature.operands:
+        return list(dict.fromkeys(s for one in feature.operands for s in subjects(graph, one)))
     for table, field in fields(graph, feature.parts()):
         # A time that only says which rows are recent is not what the feature is about.
         if field == feature.field or field.column != graph.tables[table].clock:
             found.append((table, field.column))
+        if field.times:
+            found.append((table, field.times))
         if field.minus:
             found.append((graph.target, field.minus))
     return list(dict.fromkeys(found)) or [(table_at(graph, feature.path), None)]

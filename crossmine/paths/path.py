@@ -30,11 +30,18 @@ class Field(Data, frozen=True, tag="field"):
     column: str | None  # None stands for the looked-up row itself: 1 if there is one.
     via: Lookups = ()
     minus: str | None = None  # A column of the target to subtract.
+    times: str | None = None  # Another column of the same row to multiply by.
+    same: str | None = None  # A key of the target. The field is 1 if its column equals that, or 0.
+
+    @property
+    def is_total(self) -> bool:
+        """Whether its last link is to many rows, which it adds up, or with no column counts."""
+        return bool(self.via and self.via[-1].many)
 
     @property
     def plain(self) -> Field:
         """The field with nothing subtracted."""
-        return Field(self.column, self.via) if self.minus else self
+        return replace(self, minus=None) if self.minus else self
 
 
 class Test(Data, frozen=True, tag="test"):
@@ -63,6 +70,11 @@ class Hop(Data, frozen=True):
     via: Lookups = ()
     where: tuple[Test | Has, ...] = ()
     within: float | None = None  # The greatest age, for a history too long to read whole.
+    # The keys of parents whose rows are left out, as a great many targets share each.
+    but: tuple[str, ...] = ()
+    settled: float | None = None  # The least age, for targets whose labels must have settled.
+    shared: bool = False  # Whether its rows are read by running totals.
+    latest: bool = False  # Whether the shared hop after it starts from its latest row alone.
 
     @property
     def tests(self) -> list[Test]:
@@ -144,6 +156,12 @@ def column_at(graph: Graph, path: Path, field: Field) -> Column | None:
 def reaches(table: str, via: Lookups) -> str:
     """The table that lookups from `table` end at."""
     return via[-1].table if via else table
+
+
+def dated_hop(graph: Graph, path: Path) -> tuple[int, Field | None]:
+    """The last hop to rows with a time, and its field. Undated rows behind it are just as old."""
+    clocks = [(place, clock_of(graph, hop.link)) for place, hop in enumerate(path)]
+    return next(((place, clock) for place, clock in reversed(clocks) if clock), (0, None))
 
 
 def clock_of(graph: Graph, came_by: Link) -> Field | None:

@@ -10,6 +10,7 @@ from typing import LiteralString
 from crossmine.database.compose import Sql, all_of, join, literal, sql
 from crossmine.paths.comparison import compare
 from crossmine.paths.path import Field, Has, Hop, Lookups, Path, Test
+from crossmine.paths.totals import Totals
 from crossmine.schema import values
 from crossmine.schema.cutoff import Cutoff
 from crossmine.schema.graph import TIMES, Graph, Link
@@ -20,7 +21,7 @@ MAX_STEM = 50  # Bytes of a name that is made from a user's. A number after it m
 
 @dataclass
 class Joined:
-    row: Row
+    row: Row | Totals
     conditions: list[Sql]
     outer: bool
     before: Sql  # A FROM item that the conditions need.
@@ -55,6 +56,11 @@ class Scope:
         self.cutoff = Cutoff(graph, cutoff) if cutoff else None
         self.aliases = {"t", "period", "each", "sample", "holds"}  # These have fixed uses.
         self.placer = Placer()
+        self.is_indexed = False  # Whether it is quick to follow a link from one row at a time.
+
+    def moment(self) -> Sql:
+        """The cut-off in the task's time zone."""
+        return self.cutoff.at("timestamp") if self.cutoff else sql("NULL::timestamp")
 
     def alias(self, wanted: str) -> str:
         alias, number = stem(wanted), 1
@@ -75,6 +81,7 @@ class Query:
         self.after: list[Sql] = []  # FROM items that follow the joins.
         self.where: list[Sql] = []
         self._lookups: dict[tuple[Row, Link], Row] = {}
+        self._totals: dict[tuple[Row, Link], Totals] = {}
 
     def follow(self, start: Row, path: Path) -> Row:
         row = start
@@ -85,6 +92,13 @@ class Query:
     def hop(self, start: Row, hop: Hop) -> Row:
         parent = self.lookup(start, hop.via, outer=False)
         row = self._join(parent, hop.link, outer=False, within=hop.within)
+        if hop.but:
+            [column] = hop.link.source_columns
+            key = values.category(parent.column(column), parent.table.columns[column].type)
+            self.where.append(sql("NOT {}", compare(key, "in", hop.but)))
+        if hop.settled:
+            age = self.value(row, Field(row.table.clock))
+            self.where.append(compare(age, ">=", hop.settled))
         self.where += [self.condition(row, condition) for condition in hop.where]
         return row
 
@@ -96,12 +110,20 @@ class Query:
         return row
 
     def value(self, start: Row, of: Field) -> Sql:
+        if of.is_total:
+            totals = self._rolled_up(self.lookup(start, of.via[:-1]), of.via[-1])
+            each = Field(of.column, times=of.times)
+            value = totals.of(self.value(totals.child, each) if of.column else literal(1.0))
+            return sql("({} - {})", value, self.scope.target(of.minus)) if of.minus else value
         row, cutoff = self.lookup(start, of.via), self.scope.cutoff
         if of.column is None:
             return sql(
                 "CASE WHEN {} IS NOT NULL THEN 1::float8 END", row.column(of.via[-1].columns[0])
             )
         column, value = row.table.columns[of.column], row.column(of.column)
+        if of.same:
+            identity = values.identity(value, column.type)
+            return values.indicator(sql("{} = {}", identity, self.scope.target(of.same)))
         if cutoff and (passed := list(self._inputs_known(row, column.inputs, cutoff))):
             value = sql("(CASE WHEN {} THEN {} END)", all_of(passed), value)
         if cutoff and (column.type in TIMES or of.column in (row.table.clock, row.table.until)):
@@ -109,6 +131,8 @@ class Query:
         if column.kind == "category":
             return values.category(value, column.type)
         value = values.number(value, column.type)
+        if of.times:
+            value = sql("({} * {})", value, self.value(row, Field(of.times)))
         return sql("({} - {})", value, self.scope.target(of.minus)) if of.minus else value
 
     def condition(self, row: Row, condition: Test | Has) -> Sql:
@@ -142,6 +166,14 @@ class Query:
         self.joined.append(Joined(row, keys, outer=False, before=sql("")))
         return all_of(self._timely(row) + self._parents_visible(row, link))
 
+    def _rolled_up(self, parent: Row, link: Link) -> Totals:
+        if (parent, link) not in self._totals:
+            table = self.graph.tables[link.table]
+            child = Row(table, self.scope.alias(table.name))
+            totals = self._totals[parent, link] = Totals(parent, child, link, self.scope.is_indexed)
+            self.joined.append(Joined(totals, totals.conditions, outer=True, before=sql("")))
+        return self._totals[parent, link]
+
     def _inputs_known(self, row: Row, inputs: tuple[str, ...], cutoff: Cutoff) -> Iterator[Sql]:
         """A derived column is unknown until every time that it reads has passed."""
         for column in inputs:
@@ -159,13 +191,13 @@ class Query:
             time, type = row.column(clock), row.table.columns[clock].type
             item.conditions.append(sql("{} >= {}", time, cutoff.earlier_by(within, type)))
             if not self.correlated:
-                self._join_by_period(item, time, type, cutoff, within)
+                self._join_by_period(item, row, time, type, cutoff, within)
         item.conditions += self._parents_visible(row, link)
         self.joined.append(item)
         return row
 
     def _join_by_period(
-        self, item: Joined, time: Sql, type: str, cutoff: Cutoff, within: float
+        self, item: Joined, row: Row, time: Sql, type: str, cutoff: Cutoff, within: float
     ) -> None:
         """Keeps a hash join from pairing every target with the whole of a shared history.
 
@@ -183,7 +215,7 @@ class Query:
         so_far = Query(self.scope)
         so_far.joined, so_far.where = list(self.joined), list(item.conditions)
         so_far.after = [item.before]
-        self.scope.placer.narrow(item.row, so_far.clauses)
+        self.scope.placer.narrow(row, so_far.clauses)
 
     def _matched(self, start: Row, link: Link) -> tuple[Row, list[Sql]]:
         """A new row of the link's table, and the conditions that join it to `start`."""

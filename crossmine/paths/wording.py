@@ -37,7 +37,7 @@ class Wording:
         target = graph.tables[graph.target].name
         event = rf"({re.escape(target.rstrip('s'))}\w{{0,3}}_?)?(date|time|timestamp|at|on)"
         happened = re.fullmatch(event, graph.as_of or "", re.IGNORECASE)
-        self._moment = f"the {target}" if happened and target[-1] != "s" else "the cut-off"
+        self.moment = f"the {target}" if happened and target[-1] != "s" else "the cut-off"
 
     def route(self, path: Path) -> str:
         """As a chain of tables, for reports on what was read."""
@@ -54,7 +54,8 @@ class Wording:
         """As in "the account's trans rows (whose type is 'fee')"."""
         *before, last = path
         rows = self._hop(last, plural=True, is_first=not before)
-        return f"{rows} of some {self.row(tuple(before))}" if before else rows
+        which = "the latest" if before and before[-1].latest else "some"
+        return f"{rows} of {which} {self.row(tuple(before))}" if before else rows
 
     def column(self, table: str, column: str) -> str:
         """The first clause of its comment, if that is short and tells it from the others."""
@@ -65,9 +66,13 @@ class Wording:
 
     def field(self, table: str, field: Field) -> str:
         if field.column is None:
-            return f"{self._chain(field.via)} row"
-        words = self.column(reaches(table, field.via), field.column)
-        if field.via:
+            rows = self._chain(field.via)
+            return f"number of {rows} rows" if field.is_total else f"{rows} row"
+        owner = reaches(table, field.via)
+        words = " times ".join(self.column(owner, c) for c in (field.column, field.times) if c)
+        if field.is_total:
+            words = f"sum of {self._chain(field.via)} {words}"
+        elif field.via:
             words = f"{self._chain(field.via)}'s {words}"
         if field.minus:
             target = self.graph.target
@@ -75,6 +80,9 @@ class Wording:
         return f"time since {words}" if self._is_age(table, field) else words
 
     def test(self, table: str, test: Test) -> str:
+        if same := test.field.same:
+            own = self.graph.target
+            return f"{self.field(table, test.field)} is the {own}'s {self.column(own, same)}"
         shown = self.constant(table, test.field, test.value)
         return f"{self.field(table, test.field)} {comparison(test.op, shown)}"
 
@@ -100,28 +108,36 @@ class Wording:
     def _hop(self, hop: Hop, plural: bool, is_first: bool) -> str:
         """The lookups of a path's first hop start from the target, and the others' from a row."""
         words = [f"{self._link(hop.link)} {'rows' if plural else 'row'}"]
-        if hop.via and plural and is_first:
+        if hop.settled:
+            words.insert(0, "settled")
+        if not hop.link.columns:
+            words.insert(0, "everyone's")
+        elif hop.via and plural and is_first:
             words.insert(0, f"the {self._chain(hop.via)}'s")
         elif hop.via:
             words.append(f"of {'the' if is_first else 'its'} {self._chain(hop.via)}")
         windows = [test.value for test in hop.tests if test.is_window]
         if ages := [age for age in (hop.within, *windows) if isinstance(age, float)]:
-            words.append(f"in the {self._duration(min(ages))} before {self._moment}")
+            words.append(
+                f"in the {self.duration(min(ages)).removeprefix('1 ')} before {self.moment}"
+            )
         tests = (test for test in hop.tests if not test.is_window)
         clauses = [f"whose {self.test(hop.link.table, test)}" for test in tests]
+        if hop.but:
+            clauses.append(f"whose {hop.link.columns[0]} is not {_listed(hop.but)}")
         clauses += [f"with some {self._hop(branch, False, False)}" for branch in hop.branches]
         if clauses:
             joined = " and ".join(clauses)
             words.append(joined if is_first and not plural else f"({joined})")
         return " ".join(words)
 
-    def _duration(self, age: float) -> str:
+    def duration(self, age: float) -> str:
         if self.graph.cutoff_type not in TIMES:
             return f"{number(age)} time units"
         amount, unit = (age, "day") if age >= 1 else (age * 24, "hour")
         if amount < 1:
             amount, unit = amount * 60, "minute"
-        return unit if amount == 1 else f"{amount:,.4g} {unit}s"
+        return f"1 {unit}" if amount == 1 else f"{amount:,.4g} {unit}s"
 
     def _is_age(self, table: str, field: Field) -> bool:
         owner = self.graph.tables[reaches(table, field.via)]

@@ -94,6 +94,12 @@ def _flat(given: object) -> list[object]:
     )
 
 
+def _title(field: Field) -> str:
+    column = " * ".join(filter(None, (field.column, field.times))) or "*"
+    qualified = f"{field.via[-1].table}.{column}" if field.via else column
+    return f"{'sum' if field.column else 'count'}({qualified})" if field.is_total else qualified
+
+
 class Explainer:
     def __init__(
         self,
@@ -156,7 +162,10 @@ class Explainer:
 
     def _evidence(self, feature: Feature, path: Path, of: Field | None) -> Evidence | None:
         """The rows that a feature sums up or looks up. The target's own row needs no showing."""
+        if any(hop.latest for hop in path):
+            return None
         scope, target = self.targets.start()
+        scope.is_indexed = self.indexes.serve([feature])
         query = Query(scope)
         query.where.append(only := self._only(target))
         self.indexes.cluster.from_some_targets(scope, target, only)
@@ -171,9 +180,9 @@ class Explainer:
         clock = clock_of(self.graph, link)
         key = [Field(column) for column in self.indexes.entries[link.table].key or link.columns]
         shown = {
-            f"{f.via[-1].table}.{f.column}" if f.via else f.column: self._shown(query, row, f)
+            _title(f): self._shown(query, row, f)
             for f in (*key, *([clock] if clock else ()), *fields)
-            if f.column
+            if f.column or f.is_total
         }
         order = [query.value(row, clock)] if clock else []
         if path and of and (telling := feature.telling_first(query.value(row, of))):
@@ -183,7 +192,7 @@ class Explainer:
             commas(sql("to_jsonb({})", value) for value in shown.values()),
             query.clauses(target.source),
             commas([*order, *(sql("{}", i + 2) for i in range(len(key)))]),
-            1 if feature.latest_only else SHOWN_ROWS,
+            feature.newest or SHOWN_ROWS,
         )
         found = self.session.rows(scope.placer.complete(select))
         rows = [dict(zip(shown, values, strict=True)) for _, *values in found]
@@ -191,6 +200,8 @@ class Explainer:
 
     def _shown(self, query: Query, row: Row, of: Field) -> Sql:
         """A column as the table has it, unless the cut-off hid it from the rule."""
+        if of.is_total or of.times:
+            return query.value(row, of.plain)
         owner, column = query.lookup(row, of.via), str(of.column)
         value, facts = owner.column(column), owner.table.columns[column]
         if facts.kind == "time" or facts.inputs:

@@ -64,7 +64,8 @@ class Model(Struct, frozen=True, omit_defaults=True):
             found |= {(link.table, column) for column in (*link.columns, table.clock, table.until)}
         for feature in features:
             for owner, field in fields(graph, feature.reads()):
-                found |= {(owner, field.column), (graph.target, field.minus)}
+                found |= {(owner, field.column), (owner, field.times)}
+                found |= {(graph.target, field.minus), (graph.target, field.same)}
         return {(table, column) for table, column in found if column is not None}
 
     def types(self, rule: Rule) -> list[str]:

@@ -10,8 +10,9 @@ from crossmine.schema.values import number
 class Cutoff:
     """A target's cut-off. Times are compared at the coarser type, in the task's time zone."""
 
-    def __init__(self, graph: Graph, value: Sql) -> None:
-        self.value, self.type, self.zone = value, graph.cutoff_type, literal(graph.time_zone)
+    def __init__(self, graph: Graph, value: Sql, type: str | None = None) -> None:
+        self.value, self.zone = value, literal(graph.time_zone)
+        self.type = type or graph.cutoff_type
 
     def at(self, type: str) -> Sql:
         """The cut-off as a value of `type`, so that an index on the other side can be used."""

@@ -207,6 +207,7 @@ class Graph(Struct, omit_defaults=True):
     as_of: str | None = None  # A column of the target.
     time_zone: str = "UTC"
     question: Question | None = None
+    outcome: str | None = None  # The target's column with its label, if earlier ones may be read.
 
     @property
     def asked(self) -> Question:
@@ -218,6 +219,13 @@ class Graph(Struct, omit_defaults=True):
     def own_key(self) -> tuple[str, ...]:
         """That of the target's table. A question's `key` has the cut-off too."""
         return self.key[:-1] if self.question else self.key
+
+    @property
+    def compared_keys(self) -> dict[str, str]:
+        """The target's columns that name one row of a table, with that table's name."""
+        links = (link for link in self.links[self.target] if link.up and not link.many)
+        keys = {k.source_columns[0]: k.table for k in links if len(k.columns) == 1}
+        return keys | ({self.own_key[0]: self.target} if len(self.own_key) == 1 else {})
 
     @property
     def cutoff_type(self) -> str | None:

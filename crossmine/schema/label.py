@@ -5,11 +5,14 @@ from __future__ import annotations
 from crossmine.database.compose import sql, trusted
 from crossmine.database.session import Session
 from crossmine.schema.catalog import Entry, ForeignKey
-from crossmine.schema.graph import TIMES, Graph, Skip
+from crossmine.schema.graph import KINDS, TIMES, Column, Graph, Skip
 from crossmine.schema.label_future import reads_only_future
 from crossmine.schema.lineage.definitions import Lineage
 from crossmine.schema.lineage.reads import ANY_ROW, Read, Reads, Role, united
 from crossmine.schema.tables import Tables
+from crossmine.task import Task
+
+OUTCOME = "crossmine_outcome"  # The name of a label that the task gives as SQL.
 
 Columns = set[tuple[int, str]]  # Each by its table's OID.
 
@@ -54,6 +57,24 @@ class LabelGuard:
         for key in list(tables.keys):
             if self._reveals(key, graph.tables[tables.names[key.child]].dated):
                 tables.skip_key(key, "the label is computed from this key")
+
+    def outcome(self, task: Task, graph: Graph) -> str | None:
+        """The column by which later targets may read a label, once its horizon has passed.
+
+        A view's label, or a subquery, would be worked out anew for every row that is joined.
+        """
+        target = self.target
+        is_dated = task.as_of and graph.tables[graph.target].clock == graph.as_of
+        if not (task.horizon and is_dated and target.kind in "rpm" and graph.label_type in KINDS):
+            return None
+        if task.label in target.columns:
+            return task.label
+        if task.where or self._trace(target, task.label)[1]:  # `where` may guard the label's SQL.
+            return None
+        target.columns[OUTCOME] = Column(
+            graph.label_type, "outcome", Skip.LABEL, expression=task.label
+        )
+        return OUTCOME
 
     def _of_the_future(self, entry: Entry, tables: Tables, graph: Graph) -> Columns:
         """The table's columns that the label reads only in rows that the cut-off hides."""

@@ -50,7 +50,7 @@ def matches(child: Entry, parent: Entry) -> Iterator[tuple[Match, tuple[str, ...
 
 def kinship(child: Entry, parent: Entry) -> int:
     """The words with which both names start. So raw_orders is nearer raw_users than stg_users."""
-    pairs = zip(_words(child.name), _words(parent.name), strict=False)
+    pairs = zip(words(child.name), words(parent.name), strict=False)
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
@@ -61,9 +61,9 @@ def has_telling_prefix(child: Entry, parent: Entry) -> bool:
 
 
 def _match(child: Entry, column: str, parent: Entry) -> Match | None:
-    words, key = [word for word in _words(column) if not word.isdecimal()], plain(parent.key[0])
+    parts, key = [word for word in words(column) if not word.isdecimal()], plain(parent.key[0])
     # In one word, as in postcode, most endings are no sign of a key.
-    whole, endings = "".join(words), {*(KEY_WORDS if len(words) > 1 else ("id", "key")), key}
+    whole, endings = "".join(parts), {*(KEY_WORDS if len(parts) > 1 else ("id", "key")), key}
     exact, loose = _singulars(plain(parent.name)), _without_prefixes(parent)
     pointers = {stem + ending for stem in exact for ending in endings}
     loose_pointers = {stem + ending for stem in loose for ending in endings}
@@ -78,30 +78,30 @@ def _match(child: Entry, column: str, parent: Entry) -> Match | None:
         return None
     if plain(column) == key and key not in (*KEY_WORDS, "name"):
         return Match.SAME_KEY
-    return Match.PREFIXED_COLUMN if set(_endings(words[1:])) & (pointers | loose_pointers) else None
+    return Match.PREFIXED_COLUMN if set(_endings(parts[1:])) & (pointers | loose_pointers) else None
 
 
 def _without_prefixes(entry: Entry) -> set[str]:
     """What the table's rows may be: the last words of its name, as in olist_orders_dataset."""
-    words = _naming_words(entry)
-    names = {*_endings(words), LAYER.sub("", "".join(words))}
+    parts = _naming_words(entry)
+    names = {*_endings(parts), LAYER.sub("", "".join(parts))}
     return {stem for name in names for stem in _singulars(name)}
 
 
 def _naming_words(entry: Entry) -> list[str]:
-    words = _words(entry.name)
-    while len(words) > 1 and COPY.fullmatch(words[-1]):
-        words.pop()
-    return words
+    parts = words(entry.name)
+    while len(parts) > 1 and COPY.fullmatch(parts[-1]):
+        parts.pop()
+    return parts
 
 
-def _endings(words: Sequence[str]) -> Iterator[str]:
-    return ("".join(words[start:]) for start in range(len(words)))
+def _endings(parts: Sequence[str]) -> Iterator[str]:
+    return ("".join(parts[start:]) for start in range(len(parts)))
 
 
 def _singulars(name: str) -> set[str]:
     return {name, re.sub("ies$", "y", name), name.removesuffix("s"), name.removesuffix("es")} - {""}
 
 
-def _words(name: str) -> list[str]:
+def words(name: str) -> list[str]:
     return [word.lower() for word in WORD.findall(name)]

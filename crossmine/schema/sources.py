@@ -64,6 +64,7 @@ def resolve(
     if events:
         task = question.complete(session, task, graph)
     guard.hide(tables, graph)
+    graph.outcome = guard.outcome(task, graph)
     reach.confine_joins(tables)
     knowledge.annotate(session, tables, task, graph, is_attended=within is None)
     # Until now the links led to skipped tables too, since those can hide the rows of others.

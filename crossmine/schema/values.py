@@ -28,6 +28,11 @@ def hashed(value: Sql) -> Sql:
     return sql('hashtextextended(({})::text COLLATE "C", 0)', value)
 
 
+def identity(value: Sql, type: str) -> Sql:
+    """A number that stands for a key. It has as many bits as a float holds."""
+    return sql("(hashtextextended({}, 0) >> 11)::float8", category(value, type))
+
+
 def indicator(condition: Sql) -> Sql:
     return sql("CASE WHEN {} THEN 1 ELSE 0 END::float8", condition)
 

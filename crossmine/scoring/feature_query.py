@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from crossmine.database.compose import Sql, commas, join, sql
-from crossmine.features.feature import Feature
+from crossmine.features.feature import Feature, singles
+from crossmine.features.running import RunningScan
 from crossmine.features.scan import Outer, Scan
 from crossmine.scoring.indexes import Indexes, Wanted
 from crossmine.targets.rows import TargetRows
@@ -18,14 +19,16 @@ class FeatureQuery:
         self.graph, self.cluster = indexes.graph, indexes.cluster
         scope, self.target = targets.start()
         self.only = targets.only(self.target)
+        scope.is_indexed = True  # Only the LATERAL subqueries use this scope.
+        features = list(features)
         outer = Outer(scope, self.target, indexes.cluster, targets)
         self.values: dict[Feature, Sql] = {}
         self.relied_on: set[Wanted] = set()  # The indexes that its LATERAL subqueries need.
         self.read_whole: set[str] = set()  # The tables that its grouped subqueries join.
         self._lateral: list[Sql] = []
         self._grouped: list[Sql] = []
-        for scan, sharing in _by_scan(features):
-            if indexes.serve(sharing):
+        for scan, sharing in _by_scan(singles(features)):
+            if indexes.serve(sharing) and not isinstance(scan, RunningScan):
                 block, items = scan.lateral(sharing, outer), self._lateral
                 self.relied_on |= indexes.wanted(sharing)
             else:
@@ -36,6 +39,8 @@ class FeatureQuery:
                 items.append(block.item)
             for feature, value in zip(sharing, block.values, strict=True):
                 self.values[feature] = feature.filled(value)
+        for pair in (feature for feature in features if feature.operands):
+            self.values[pair] = pair.of_values(*(self.values[one] for one in pair.operands))
 
     def select(self, columns: dict[Sql, Sql], gate: Sql | None = None) -> Sql:
         """The target's key, and these columns, which are written in terms of `values`.

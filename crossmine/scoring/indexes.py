@@ -39,7 +39,7 @@ class Indexes:
         wanted: set[Wanted] = set()
         for feature in features:
             recent = {hop.link for hop in feature.path if hop.within}
-            for link in feature.links():
+            for link in (link for link in feature.links() if link.columns):
                 clock = self.graph.tables[link.table].clock if link in recent else None
                 wanted.add((link.table, link.columns, clock))
         return wanted

@@ -13,13 +13,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from crossmine.database import arrays
-from crossmine.database.compose import commas, sql
+from crossmine.database.compose import Sql, commas, sql, statement
 from crossmine.database.workers import HEAD
 from crossmine.paths import windows
+from crossmine.paths.comparison import compare
 from crossmine.paths.path import Hop, Lookups, Path, is_owned
 from crossmine.paths.query import Query
 from crossmine.schema import values
 from crossmine.schema.graph import Link
+from crossmine.schema.row import Row
 from crossmine.search.propagation import Propagator
 
 PROBED_TARGETS = 50  # Enough to tell 5 rows a target from 50, in a millisecond or two.
@@ -28,6 +30,8 @@ SHARED = 10  # A row is shared if more targets reach it. A year of monthly snaps
 # Hidden rows cost time too, but count only at so many times the limit: rows from the future must
 # not shape a model.
 HIDDEN_ALLOWANCE = 10
+# A crowded parent has this share of the targets, and so many times the share of all but a few.
+CROWDED, STANDS_OUT, MAX_CROWDED = 0.01, 5, 5
 SHARING_ROWS = 50_000  # To look for repeated keys in. That finds them even in millions of targets.
 
 
@@ -50,6 +54,7 @@ class FanOut:
         self.propagator, self.limit, self.labelled = propagator, limit, labelled
         self.workers, self.graph = propagator.workers, propagator.graph
         self.skipped: dict[Path, str] = {}
+        self.shared: list[Hop] = []  # From the target, to histories that many share.
         self.admit = cache(self._admit)
         self.probe = cache(self._probe)
 
@@ -64,6 +69,10 @@ class FanOut:
         sharing = self._sharing(path, hop)
         if sharing <= SHARED:
             return whole
+        if uncrowded := self._uncrowded(path, hop):
+            return uncrowded
+        if not path:
+            self.shared.append(hop)
         # The history of a parent that the target itself references is too valuable to skip.
         if (
             not path
@@ -104,12 +113,35 @@ class FanOut:
         parent = query.lookup(query.follow(start, path), hop.via)
         key = commas(map(parent.column, hop.link.source_columns))
         query.where.append(sql("num_nulls({}) = 0", key))
+        if hop.but:
+            query.where.append(sql("NOT {}", compare(_key_text(parent, hop), "in", hop.but)))
         hashes = arrays.ints(values.hashed(sql("ROW({})", key)))
         select = sql("SELECT {} {}", hashes, query.clauses(lambda: source))
         sent = (hashes for (hashes,) in self.workers.rows(scope.placer.complete(select)))
         _, uses = np.unique(arrays.read_ints(*sent), return_counts=True)
         other_uses = (uses * (uses - 1)).sum() / max(1, uses.sum())
         return 1 + float(other_uses) * self.labelled / targets
+
+    def _uncrowded(self, path: Path, hop: Hop) -> Admitted | None:
+        """The hop without a few crowded parents, such as a guest account, if that is enough."""
+        if len(hop.link.columns) > 1:
+            return None
+        scope, start, source = self.propagator.origin((), HEAD)
+        query = Query(scope)
+        key = _key_text(query.lookup(query.follow(start, path), hop.via), hop)
+        query.where.append(sql("{} IS NOT NULL", key))
+        rows = query.clauses(lambda: source)
+        commonest = statement("summaries.commonest", key=key, rows=rows, most=MAX_CROWDED + 1)
+        *shares, (_, next_share) = self.workers.session.rows(scope.placer.complete(commonest)) or [
+            ("", 0)
+        ]
+        least = max(CROWDED, STANDS_OUT * next_share)
+        if not (crowded := tuple(sorted(key for key, share in shares if share >= least))):
+            return None
+        hop = replace(hop, but=crowded)
+        each = self.rows((*path, hop))
+        is_light = each <= self.limit or self._sharing(path, hop) <= SHARED
+        return Admitted(hop, each) if is_light else None
 
     def _recent(self, hop: Hop, allowed: float) -> Admitted | None:
         """The longest window in which the hop has at most so many rows a target, by bisection."""
@@ -137,3 +169,8 @@ class FanOut:
         rows = sql("SELECT 1 {} LIMIT {}", query.clauses(lambda: source), most)
         count = scope.placer.complete(sql("SELECT count(*) FROM ({}) r", rows), most)
         return int(self.workers.session.value(count)) / targets
+
+
+def _key_text(parent: Row, hop: Hop) -> Sql:
+    [column] = hop.link.source_columns
+    return values.category(parent.column(column), parent.table.columns[column].type)

@@ -125,6 +125,8 @@ class Grower:
         """The leading summaries, including any found by looking on from the most promising."""
         objective = scorer.objective
         leaders = scorer.survey(list(self.open))
+        if compared := self.offer(self.space.compare(leaders)):
+            leaders |= scorer.survey(compared)
         best = max(leaders.values(), default=0)
         # A further condition has a price, so there must be that much left to gain.
         if objective.ceiling() - best > PRICE * objective.min_gain:
@@ -227,11 +229,13 @@ class Grower:
     def _starts(self, scorer: Scorer, id: int) -> Iterator[Start]:
         """Where to look on from: a summary's rows, or those that pass its best predicate."""
         summary = self.summaries[id]
+        if summary.feature.operands or any(hop.shared for hop in summary.relation):
+            return
         path = summary.feature.path
         if choice := scorer.best([id]):
             path = summary.feature.witnesses(choice.predicate.op, choice.predicate.value)
         field = summary.test.field if summary.test else summary.feature.field
-        anchor = field.via if field else ()
+        anchor = field.via if field and not field.is_total else ()
         added = path[-1].tests[len(summary.relation[-1].tests) :] if path else []
         if all(test.is_window for test in added):
             yield summary.relation, anchor, summary.conditions

@@ -42,7 +42,7 @@ class Guide:
         feature, field = summary.feature, summary.feature.field
         if not self.directs or not any(meaning.direction for meaning in self.meanings(feature)):
             return True
-        if not feature.monotone or not field or summary.test:
+        if not feature.monotone or not field or field.times or summary.test:
             return False
         # It must be the column that is summed up, not one that picks rows or is subtracted.
         others = list(self.meanings(Count(feature.path))) if feature.path else []

@@ -9,7 +9,7 @@ from functools import cache
 
 from crossmine.features.feature import Feature
 from crossmine.features.kinds import KINDS
-from crossmine.features.profile import RelationProfile
+from crossmine.features.profile import Cycle, RelationProfile
 from crossmine.paths import windows
 from crossmine.paths.path import (
     Field,
@@ -23,12 +23,13 @@ from crossmine.paths.path import (
     reaches,
     table_at,
 )
-from crossmine.schema.graph import TIMES, Graph, Meaning, Skip
-from crossmine.search import profiling
+from crossmine.schema.graph import TIMES, Column, Graph, Meaning, Skip
+from crossmine.search import profiling, quantities
 from crossmine.search.profiling import FEW_VALUES, ColumnProfile
 from crossmine.search.propagation import Propagator, Relation
 
 MAX_DIFFERENCES = 4  # For one relation. Pairs of columns would otherwise swamp the columns.
+MAX_TOTALS = 4  # Of one child table's amounts.
 MAX_CODED_ROWS = 100_000  # In a larger relation, trying numbers as codes costs more than it finds.
 # A looked-up text names its row, and is no category, unless this many nearer rows share each.
 ROWS_PER_NAME = 4
@@ -44,8 +45,10 @@ class Work:
     skipped: dict[str, Skip]  # By `table.column`.
 
 
-def fields(graph: Graph, path: Path, lookups: list[Lookups]) -> list[Field]:
+def fields(graph: Graph, path: Path, lookups: list[Lookups], rolls_up: bool) -> list[Field]:
     """Those that rules may use. They go by name, so that a table's layout cannot change a model."""
+    if path and path[-1].settled:  # Only there may a label be read.
+        return [Field(graph.as_of), Field(graph.outcome)] if () in lookups else []
     found = []
     for via in lookups:
         table = graph.tables[table_at(graph, path, via)]
@@ -61,11 +64,55 @@ def fields(graph: Graph, path: Path, lookups: list[Lookups]) -> list[Field]:
             has_no_age = column.type in TIMES and graph.cutoff_type not in (None, *TIMES)
             if usable and not has_no_age:
                 found.append(Field(name, via))
+        found += _shared_keys(graph, path, via)
+    if path and () in lookups:
+        found += _products(graph, table_at(graph, path), ())
+        found += _totals(graph, path) if rolls_up else ()
     return found
 
 
+def _amounts(graph: Graph, table: str) -> dict[str, Column]:
+    facts = graph.tables[table]
+    return {
+        name: column
+        for name, column in sorted(facts.columns.items())
+        if column.kind == "number" and not column.skipped and not quantities.is_code(name)
+        if name not in (facts.clock, facts.until)
+    }
+
+
+def _products(graph: Graph, table: str, via: Lookups) -> list[Field]:
+    return [Field(a, via, times=b) for a, b in quantities.products(_amounts(graph, table))]
+
+
+def _totals(graph: Graph, path: Path) -> Iterator[Field]:
+    """Of the children that are parts of a row, as lines are of an invoice."""
+    for link in graph.links[table_at(graph, path)]:
+        child = graph.tables[link.table]
+        is_part = not child.clock and all(up.undoes(link) for up in child.parents)
+        if link.many and not link.up and is_part and link.table != graph.target:
+            yield Field(None, (link,))
+            yield from (
+                Field(name, (link,)) for name in list(_amounts(graph, link.table))[:MAX_TOTALS]
+            )
+            yield from _products(graph, link.table, (link,))
+
+
+def _shared_keys(graph: Graph, path: Path, via: Lookups) -> Iterator[Field]:
+    """Whether a row has the same parent as the target, other than the one that led to it."""
+    if not path or len(via) > 1:
+        return
+    came_by = via[-1] if via else path[-1].link
+    for link in graph.links[table_at(graph, path, via)]:
+        if link.up and len(link.columns) == 1 and not link.undoes(came_by):
+            for key, table in graph.compared_keys.items():
+                if table == link.table:
+                    yield Field(link.source_columns[0], via, same=key)
+
+
 class Planner:
-    def __init__(self, propagator: Propagator, aggregates: bool) -> None:
+    def __init__(self, propagator: Propagator, aggregates: bool, cycles: list[Cycle]) -> None:
+        self.cycles = cycles
         self.propagator, self.graph = propagator, propagator.graph
         self.kinds = [kind for kind in KINDS if aggregates or not kind.is_aggregate]
         self.aggregates = aggregates
@@ -77,6 +124,8 @@ class Planner:
         tests = relation.path[-1].tests if relation.path else []
         fixed = [test.field for test in tests if test.op in ("in", "null")]
         for field, found in relation.profiles.items():
+            if field.same:
+                continue
             column = column_at(self.graph, relation.path, field)
             if column and column.levels and field not in fixed:
                 work.levels[field] = list(dict.fromkeys(filter(None, column.levels.values())))
@@ -93,26 +142,48 @@ class Planner:
         work.listed = dict(self._listed(relation, usable))
         return work
 
+    def own_rows(self, relation: Relation) -> Iterator[Path]:
+        """The parts of a path's rows that share a further parent with the target."""
+        for field, found in relation.profiles.items():
+            if field.same and found.distinct > 1:
+                yield narrowed(relation.path, Test(field, ">=", 1.0))
+
     def _profile(self, relation: Relation, usable: Profiles, active: bool) -> RelationProfile:
         path = relation.path
         # That a looked-up row exists is a number of the target, but only a test of other rows.
-        numbers = [f for f, found in usable.items() if found.numeric and (f.column or not path)]
+        numbers = [f for f, found in usable.items() if found.numeric and not self._is_flag(path, f)]
+        if path:
+            numbers = [f for f in numbers if not self._is_code(f)]
         differences = self._differences(relation, usable)
         tests = list(self._tests(relation, usable))
+        own_tests = [test for test in tests if not test.field.via]
+        kinds = [test for test in own_tests if not usable[test.field].numeric]
+        lengths = self._lengths(relation) if self.aggregates and not active else []
+        hop, clock = relation.clock or (0, None)
         return RelationProfile(
             path=path,
             numbers=numbers + differences,
-            amounts=[f for f in numbers if self._is_amount(path, f) and not f.via],
+            amounts=[f for f in numbers if self._is_amount(path, f) and (f.is_total or not f.via)],
             differences=differences,
             categories=[
                 f for f, found in usable.items() if not found.numeric and found.distinct > 2
             ],
             tests=tests,
-            kinds=[test for test in tests if not test.field.via and not usable[test.field].numeric],
-            windows=self._windows(relation) if self.aggregates and not active else [],
-            dated=relation.clock is not None and relation.clock[0] == len(path) - 1,
+            kinds=kinds,
+            states=list(dict.fromkeys(kinds + [test for test in own_tests if test.op == "null"])),
+            windows=[narrowed(path, Test(clock, "<=", days), hop) for days in lengths if clock],
+            half_lives=lengths[:2] if hop == len(path) - 1 else [],
+            clock=clock if clock in relation.columns and hop == len(path) - 1 else None,
+            has_days=self.graph.cutoff_type in TIMES,
+            cycles=[] if path else self.cycles,
             active=active,
         )
+
+    def _is_flag(self, path: Path, field: Field) -> bool:
+        return bool(path) and not field.column and not field.is_total
+
+    def _is_code(self, field: Field) -> bool:
+        return quantities.is_code(field.column or "")
 
     def _tests(self, relation: Relation, usable: Profiles) -> Iterator[Test]:
         for field, found in usable.items():
@@ -136,34 +207,37 @@ class Planner:
         """Whether rules may test a field of a path's rows for single values."""
         found = relation.profiles[field]
         may_be_codes = found.may_be_codes and self._is_amount(relation.path, field)
+        may_be_codes &= not (field.is_total or field.times)
         return not found.numeric or (may_be_codes and relation.rows <= MAX_CODED_ROWS)
 
-    def _windows(self, relation: Relation) -> list[Path]:
-        """Those that hold about an eighth and about half of the rows."""
+    def _lengths(self, relation: Relation) -> list[float]:
+        """Of the windows that hold the newest few of the rows, about an eighth, and about half."""
         if not (relation.clock and relation.ages and (ages := relation.ages.quantiles)):
             return []
         hop, clock = relation.clock
         lengths = windows.lengths(self.graph, reaches(relation.path[hop].link.table, clock.via))
         nearest = {
             min(lengths, key=lambda length: abs(math.log(length / age)))
-            for age in (ages.eighth, ages.median)
+            for age in (ages.low, ages.eighth, ages.median)
             if age > 0
         }
-        shorter = sorted(length for length in nearest if length < ages.high)
-        return [narrowed(relation.path, Test(clock, "<=", length), hop) for length in shorter]
+        return sorted(length for length in nearest if length < ages.high)
 
     def _differences(self, relation: Relation, usable: Profiles) -> list[Field]:
-        """From an amount of the target, where the two are of like size. The likest come first."""
+        """From an amount of the target, where the two are alike. The likest in size come first."""
         path, distances = relation.path, {}
+        own = self.graph.tables[self.graph.target].columns
         for field, found in usable.items():
-            is_amount = found.continuous and self._is_amount(path, field)
-            if not (is_amount and found.quantiles) or (path and field.via):
+            facts = column_at(self.graph, path, field)
+            is_plain = field == Field(field.column, field.via) and bool(path) != bool(field.via)
+            if not (facts and is_plain and found.continuous and self._is_amount(path, field)):
                 continue
-            low, _, median, high = found.quantiles
             for column, theirs in self.propagator.carried.items():
-                is_mirrored = not path and not field.via and str(field.column) >= column
-                if theirs.quantiles and low < theirs.quantiles.median < high and not is_mirrored:
-                    distance = abs(theirs.quantiles.median - median) / (high - low)
+                names = (str(field.column), column)
+                is_alike = quantities.are_alike(names, (facts, own[column]), (found, theirs))
+                if is_alike and found.quantiles and theirs.quantiles:
+                    ours = found.quantiles
+                    distance = abs(theirs.quantiles.median - ours.median) / (ours.high - ours.low)
                     distances[Field(field.column, field.via, minus=column)] = distance
         return sorted(distances, key=distances.__getitem__)[:MAX_DIFFERENCES]
 
@@ -171,7 +245,7 @@ class Planner:
         """As opposed to an age or a category."""
         table = self.graph.tables[table_at(self.graph, path, field.via)]
         if field.column is None or field.column in (table.clock, table.until):
-            return False
+            return field.is_total
         return table.columns[field.column].kind == "number"
 
     def _is_name(self, relation: Relation, field: Field) -> bool:

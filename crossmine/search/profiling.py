@@ -23,10 +23,16 @@ UNIQUE_SHARE, ENOUGH_TO_TELL = 0.97, 50
 
 
 class Quantiles(NamedTuple):
-    low: float  # The 5th percentile.
+    low: float  # The 3rd percentile.
     eighth: float
     median: float
-    high: float  # The 95th percentile.
+    upper: float  # The 80th percentile.
+    high: float  # The 95th.
+
+    @property
+    def is_skewed(self) -> bool:
+        """Whether the high values lie so far out that an average is mostly theirs."""
+        return self.upper > self.median and self.high - self.median > 3 * (self.median - self.low)
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,7 @@ def profile(session: Session, rows: Sql, columns: list[tuple[Sql, bool]]) -> lis
         return []
     counts = "count({0}), array_agg(DISTINCT {0}) FILTER (WHERE {0} IS NOT NULL)"
     of_number = (
-        "percentile_disc('{{.05, .125, .5, .95}}'::float8[]) WITHIN GROUP (ORDER BY {0}),"
+        "percentile_disc('{{.03, .125, .5, .8, .95}}'::float8[]) WITHIN GROUP (ORDER BY {0}),"
         " bool_and({0} = floor({0}))"
     )
     of_text = "NULL, avg(length({0}))"

@@ -11,12 +11,13 @@ from crossmine.database.compose import Sql, all_of, commas, name, sql
 from crossmine.database.workers import HEAD, Workers
 from crossmine.paths.citus import Cluster
 from crossmine.paths.comparison import compare
-from crossmine.paths.path import Field, Path, Test, clock_of, column_at, table_at, untested
+from crossmine.paths.path import Field, Path, Test, column_at, dated_hop, table_at, untested
 from crossmine.paths.query import Query, Scope
 from crossmine.schema.row import Row
 from crossmine.schema.sources import Sources
 from crossmine.search import profiling
 from crossmine.search.profiling import ColumnProfile
+from crossmine.search.quantities import is_code
 from crossmine.targets.rows import TargetRows
 
 SEARCHED = sql("crossmine_share")  # The temp table of the targets whose IDs are propagated.
@@ -66,7 +67,8 @@ class Propagator:
     def __init__(self, workers: Workers, sources: Sources, size: int) -> None:
         self.workers, self.graph, self.size = workers, sources.graph, size
         self.cluster = Cluster(self.graph, sources.entries)
-        self.carried: dict[str, ColumnProfile] = {}
+        self.carried: dict[str, ColumnProfile] = {}  # Amounts of the target.
+        self._travelling = list(self.graph.compared_keys)  # Those follow these.
         self._built: dict[tuple[Path, tuple[Field, ...]], Relation] = {}
         self._first: dict[Path, Relation] = {}
         self._numbers = count()
@@ -94,7 +96,7 @@ class Propagator:
             self.graph,
             cutoff=sql("t.cutoff") if self.graph.as_of else None,
             key=[sql("t.{}", column) for column in self._own_key],
-            target=lambda column: sql("t.target_{}", list(self.carried).index(column)),
+            target=lambda column: sql("t.target_{}", self._travelling.index(column)),
         )
         self.cluster.from_temp_table(scope, row, rows)
         return Origin(scope, row, sql("{} t", rows))
@@ -102,12 +104,13 @@ class Propagator:
     def _relation(self, path: Path, fields: tuple[Field, ...]) -> Relation:
         if (path, fields) in self._built:
             return self._built[path, fields]
+        hop, clock = dated_hop(self.graph, path)
         relation = Relation(
             path=path,
             table=sql("crossmine_relation_{}", next(self._numbers)),
             columns={field: sql("c{}", place) for place, field in enumerate(fields)},
-            carried=list(self.carried),
-            clock=self._clock(path),
+            carried=list(self._travelling),
+            clock=(hop, clock) if clock else None,
         )
         rows = (self._filtered(relation) or self._joined(relation)) if path else self._own(relation)
         create = "CREATE TEMP TABLE {} ON COMMIT DROP AS {} LIMIT {}"
@@ -151,8 +154,8 @@ class Propagator:
         row = query.hop(start, hop)
         columns = [sql("t.id"), sql("t.cutoff"), *self._columns(relation, query, row)]
         if relation.clock:
-            dated_hop, clock = relation.clock
-            age = query.value(row, clock) if dated_hop == len(before) else sql("t.age")
+            dated, clock = relation.clock
+            age = query.value(row, clock) if dated == len(before) else sql("t.age")
             columns.append(sql("{} AS age", age))
         clauses = query.clauses(lambda: source)
         return scope.placer.complete(sql("SELECT {} {}", commas(columns), clauses))
@@ -160,7 +163,7 @@ class Propagator:
     def _columns(self, relation: Relation, query: Query, row: Row) -> list[Sql]:
         """What travels with the IDs, the keys by which they can go on, and the fields."""
         scope, keys = query.scope, self._keys(table_at(self.graph, relation.path))
-        named = [(scope.target(c), sql("target_{}", i)) for i, c in enumerate(self.carried)]
+        named = [(scope.target(c), sql("target_{}", i)) for i, c in enumerate(self._travelling)]
         named += zip(scope.key, self._own_key, strict=False)
         named += [(row.column(column), name(copy)) for column, copy in keys.items()]
         named += [(query.value(row, field), column) for field, column in relation.columns.items()]
@@ -171,19 +174,12 @@ class Propagator:
         columns = dict.fromkeys(c for link in self.graph.links[table] for c in link.source_columns)
         return {column: f"key_{place}" for place, column in enumerate(columns)}
 
-    def _clock(self, path: Path) -> tuple[int, Field] | None:
-        """Undated rows are as old as the last dated row on the way to them."""
-        for place in reversed(range(len(path))):
-            if clock := clock_of(self.graph, path[place].link):
-                return place, clock
-        return None
-
     def _profile(self, relation: Relation) -> None:
         """Only visible rows are looked at, so the future cannot sway any choice of features."""
         columns = []
         for field, column in relation.columns.items():
             facts = column_at(self.graph, relation.path, field)
-            columns.append((column, facts is None or facts.kind != "category"))
+            columns.append((column, bool(facts is None or field.same or facts.kind != "category")))
         if relation.clock:
             columns.append((sql("age"), True))
         targets = max(FEWEST_PROFILED, self.size * profiling.ROWS // relation.rows)
@@ -198,9 +194,12 @@ class Propagator:
         amounts = [
             field
             for field, found in root.profiles.items()
-            if found.continuous and columns[str(field.column)].kind == "number"
+            if found.continuous and field == Field(field.column)
+            if columns[str(field.column)].kind == "number" and not is_code(str(field.column))
         ][:MAX_CARRIED]
         self.carried = {str(field.column): root.profiles[field] for field in amounts}
-        root.carried = list(self.carried)
-        copies = [sql("{} AS target_{}", root.columns[f], i) for i, f in enumerate(amounts)]
+        numbered = enumerate(amounts, len(self._travelling))
+        copies = [sql("{} AS target_{}", root.columns[field], i) for i, field in numbered]
+        self._travelling += self.carried
+        root.carried = list(self._travelling)
         root.table = sql("(SELECT {} FROM {})", commas([sql("*"), *copies]), root.table)

@@ -6,21 +6,25 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from crossmine.database.arrays import Floats
 from crossmine.database.workers import Workers
 from crossmine.errors import InputError
 from crossmine.features.feature import Feature
 from crossmine.paths.path import Field, Lookups, Path, Test, unconstrained
 from crossmine.schema.graph import Skip
 from crossmine.schema.sources import Sources
-from crossmine.search import enumerator, listing, planning, propagation
+from crossmine.scoring.indexes import Indexes
+from crossmine.search import comparing, cutoffs, enumerator, listing, planning, propagation
 from crossmine.search.enumerator import Enumerator, Plan
 from crossmine.search.fan_out import FanOut
 from crossmine.search.id_sets import IdSets
 from crossmine.search.planning import Planner
 from crossmine.search.propagation import Propagator, Relation, TooManyRows
+from crossmine.search.shared import Shared
 from crossmine.search.summarising import summarise
 from crossmine.search.summary import Summary
-from crossmine.task import Learning
 
 FEWEST_TARGETS = 500  # A sample this small is not shrunk further to make a path fit.
 # The part of the enumerator's budget that a promising relation gets, to look on from there. It
@@ -39,9 +43,9 @@ class Space:
     The `base` is built without a look at any label. A fit sees only that, and its own extensions.
     """
 
-    def __init__(
-        self, workers: Workers, sources: Sources, size: int, labelled: int, settings: Learning
-    ) -> None:
+    def __init__(self, workers: Workers, sources: Sources, times: Floats, labelled: int) -> None:
+        """`times` are the cut-offs of the targets to search."""
+        self._times, size, settings = times, len(times), sources.task.learning
         self.session, self.graph, self.size = workers.session, sources.graph, size
         self.propagator = Propagator(workers, sources, size)
         self.fan_out = FanOut(self.propagator, settings.max_fan_out, labelled)
@@ -50,7 +54,10 @@ class Space:
         self.summaries: list[Summary] = []
         self.extend = cache(self._extend)
         self._look_ahead = settings.look_ahead
-        self._planner = Planner(self.propagator, settings.aggregates)
+        self._planner = Planner(
+            self.propagator, settings.aggregates, cutoffs.cycles(self.graph, times)
+        )
+        self._rolls_up = settings.aggregates and not self.propagator.cluster
         self._id_sets = IdSets(self.session)
         self._ids: dict[tuple[Feature, Test | None], int | None] = {}
         self._described: dict[Relation, list[int]] = {}
@@ -66,6 +73,23 @@ class Space:
         self.plan = Enumerator(self.fan_out, self._look_ahead).plan((), [()], (), budget)
         self.base = own.summaries + self._follow(self.plan, conditions=1, active=False).summaries
         self._lookups[()] = [(), *self.plan[()]]
+        for relation in list(self._described):
+            for path in self._planner.own_rows(relation):
+                lookups = self._lookups[relation.path]
+                self.base += self._describe(path, lookups, conditions=1, active=False).summaries
+        self.running: set[Path] = set()  # Paths that are summed up by running totals.
+        self._follow_outcomes(sources.task.horizon)
+        if self._rolls_up:
+            self._follow_shared(
+                Shared(self.propagator, Indexes(self.graph, sources.entries)), sources.task.horizon
+            )
+        self.base += self.add(comparing.of_two_sides(self.graph, list(self.summaries)))
+        self._own_columns = {
+            field: found
+            for relation in self._described
+            for field, found in relation.profiles.items()
+            if not relation.path and not field.via
+        }
 
     @property
     def paths(self) -> list[Path]:
@@ -83,7 +107,9 @@ class Space:
             key = (summary.feature, summary.test)
             if key not in self._ids:
                 # A count that is the same for all targets may still lead to rows that differ.
-                is_of_use = summary.candidates or (summary.test and summary.values.any())
+                is_of_use = bool(summary.candidates or (summary.test and summary.values.any()))
+                if summary.is_dense and cutoffs.is_calendar(summary.values, self._times):
+                    is_of_use = False
                 self._ids[key] = len(self.summaries) if is_of_use else None
                 if is_of_use:
                     added[len(self.summaries)] = summary
@@ -92,6 +118,39 @@ class Space:
                 ids.append(id)
         self._id_sets.add(added)
         return ids
+
+    def _follow_outcomes(self, horizon: float | None) -> None:
+        """The labels of earlier targets with the same parent."""
+        for hop, *further in self.paths if self.graph.outcome else ():
+            if not further and not hop.within and hop.link.table == self.graph.target:
+                path = (replace(hop, settled=horizon),)
+                self.base += self._describe(path, [()], conditions=1, active=False).summaries
+
+    def _follow_shared(self, shared: Shared, horizon: float | None) -> None:
+        graph, paths = self.graph, list[Path]()
+        for hop in self.fan_out.shared:
+            self.running.add((hop,))
+            if hop.link.table != graph.target:
+                paths.append((replace(hop, shared=True),))
+            elif graph.outcome:
+                paths.append((replace(hop, shared=True, settled=horizon),))
+        for relation in self._described:
+            if relation.path in self.plan and len(relation.path) == 1:
+                table = relation.path[0].link.table
+                if (
+                    graph.tables[table].clock
+                    and table != graph.target
+                    and not relation.path[0].within
+                ):
+                    paths += shared.through_latest_rows(relation)
+        paths += shared.whole_tables(self.paths, self._times)
+        for path in dict.fromkeys(paths):
+            self.base += self.add(shared.summarise(path))
+
+    def compare(self, leaders: Iterable[int]) -> list[int]:
+        """Differences of the target's amounts that are among these summaries."""
+        summaries = (self.summaries[id] for id in leaders)
+        return self.add(comparing.of_own_amounts(self.graph, summaries, self._own_columns))
 
     def _extend(self, path: Path, anchor: Lookups, conditions: int) -> Extension:
         """Look on from a promising path, whose rows may have had to pass a rule's constraint.
@@ -121,7 +180,8 @@ class Space:
     ) -> Extension:
         """Propagate the IDs along a path, and compute the features of its rows."""
         self._lookups.setdefault(path, lookups)
-        relations = self._relations(path, planning.fields(self.graph, path, lookups), active)
+        fields = planning.fields(self.graph, path, lookups, self._rolls_up)
+        relations = self._relations(path, fields, active)
         for relation in relations:
             if relation not in self._described:
                 self._described[relation] = self._summarise(relation, conditions, active)

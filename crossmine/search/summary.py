@@ -11,6 +11,7 @@ import numpy as np
 from crossmine.database.arrays import Floats, Ints, Mask
 from crossmine.features.feature import Feature
 from crossmine.features.kinds.count import Count
+from crossmine.features.kinds.pairs import Difference
 from crossmine.features.kinds.value import Value
 from crossmine.paths.path import Field, Operator, Path, Test, Values, narrowed, without
 from crossmine.rules.rule import Predicate
@@ -81,9 +82,10 @@ class Summary:
     @cached_property
     def complexity(self) -> float:
         """How much harder it is to read than a plain test. One more condition counts as 1."""
-        feature, field = self.feature, self.test.field if self.test else self.feature.field
+        feature = next(iter(self.feature.operands), self.feature)
+        field = self.test.field if self.test else feature.field
         has_window = any(test.is_window for hop in feature.path for test in hop.tests)
-        details = feature.intricacy + has_window
+        details = self.feature.intricacy + has_window
         if field:
             details += len(field.via) + (2 if field.minus else 0)
         further_hops = max(0, len(feature.path) - 1) + sum(len(hop.via) for hop in feature.path)
@@ -113,6 +115,14 @@ class Summary:
         if negated and self.feature.flips and not self.has_nulls:
             return Predicate(self.feature, "<" if op == ">=" else ">=", threshold)
         return Predicate(self.feature, op, threshold, negated)
+
+
+def combined(pair: Feature, first: Summary, second: Summary) -> Summary:
+    """The summary of a pair, from those of its two features."""
+    numbers = pair.of_numbers(first.numbers, second.numbers)
+    scales = (one.scale or 0.0 for one in (first, second) if isinstance(pair, Difference))
+    scale = max(scales, default=0.0)
+    return Summary(pair, first.relation, first.conditions, first.targets, numbers, scale=scale)
 
 
 def counting(path: Path, test: Test) -> Feature:

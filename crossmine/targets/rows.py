@@ -84,7 +84,8 @@ class TargetRows:
         row = self.row()
 
         def number(column: str) -> Sql:
-            return values.number(row.column(column), self.table.columns[column].type)
+            as_number = values.identity if column in self.graph.compared_keys else values.number
+            return as_number(row.column(column), self.table.columns[column].type)
 
         cutoff = row.column(self.graph.as_of) if self.graph.as_of else None
         key = list(map(row.column, self.graph.key))[: len(self.graph.own_key)]

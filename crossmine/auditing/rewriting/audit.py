@@ -64,7 +64,7 @@ class Audit:
             subject
             for probe, subject in suspects.items()
             for link in probe.links()
-            if {(link.table, None), (link.source, link.source_columns[-1])}
+            if {(link.table, None), *((link.source, key) for key in link.source_columns[-1:])}
             & found.keys() - {subject}
         }
         return [each for subject, each in found.items() if subject not in behind]

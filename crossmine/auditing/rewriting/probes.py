@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from crossmine.features.feature import Feature
+from crossmine.features.feature import Feature, singles
 from crossmine.features.kinds.average import Average
 from crossmine.features.kinds.count import Count
 from crossmine.features.kinds.share import Share
@@ -18,7 +18,9 @@ from crossmine.schema.graph import Graph, Skip, Subject
 def probes(graph: Graph, features: Iterable[Feature]) -> dict[Feature, Subject]:
     """What the task vouches for gets none. Nor does a clock, which its table's probe covers."""
     found: dict[Feature, Subject] = {}
-    for probe, (name, column) in (pair for f in features for pair in _of_feature(graph, f)):
+    for probe, (name, column) in (
+        pair for f in singles(features) for pair in _of_feature(graph, f)
+    ):
         table = graph.tables[name]
         if column is None:
             is_sure = table.fixed or (name == graph.target and not graph.question)
@@ -41,7 +43,10 @@ def _of_feature(graph: Graph, feature: Feature) -> Iterator[tuple[Feature, Subje
         yield from _of_lookups(graph, rows, field)
         if field.minus:
             yield Value(Field(field.minus)), (graph.target, field.minus)
-        if column := column_at(graph, path, field):
+        if field.times:  # Each factor may have been rewritten by itself.
+            for factor in (Field(field.column, field.via), Field(field.times, field.via)):
+                yield from _of_feature(graph, Average(rows, factor) if path else Value(factor))
+        elif column := column_at(graph, path, field):
             subject = (table_at(graph, path, field.via), field.column)
             if not path:
                 yield Value(field.plain), subject
@@ -62,7 +67,7 @@ def _of_path(graph: Graph, before: Path, path: Path) -> Iterator[tuple[Feature, 
         yield Count(unconstrained(rows)), (hop.link.table, None)
         for test in hop.tests:
             yield from _of_lookups(graph, rows, test.field)
-            if test.field.column:
+            if test.field.column and not test.field.same:
                 yield Share(rows, test), (table_at(graph, rows, test.field.via), test.field.column)
         for branch in hop.branches:
             yield from _of_path(graph, rows, (branch,))

@@ -1,36 +1,12 @@
-"""The kinds of feature. A new one is a file in this folder, and a line below."""
+"""The kinds of feature: those that `single.py` lists, and arithmetic on two of them."""
 
 from typing import TYPE_CHECKING, Union
 
 from crossmine.features.feature import Feature
-from crossmine.features.kinds import (
-    average,
-    count,
-    distinct,
-    extremes,
-    latest,
-    pattern,
-    share,
-    spread,
-    total,
-    value,
-)
+from crossmine.features.kinds.pairs import Difference, Ratio
+from crossmine.features.kinds.single import SINGLE
 
-# Of two features that tell the targets apart equally well, the one listed earlier is chosen.
-KINDS: tuple[type[Feature], ...] = (
-    value.Value,
-    count.Count,
-    extremes.Lowest,
-    extremes.Highest,
-    average.Average,
-    total.Total,
-    share.Share,
-    spread.Spread,
-    distinct.Distinct,
-    latest.Latest,
-    latest.LatestIs,
-    pattern.Contains,
-)
+KINDS: tuple[type[Feature], ...] = (*SINGLE, Difference, Ratio)
 
 # For stored data: msgspec picks the class by its tag, and so must be given them all.
 if TYPE_CHECKING:

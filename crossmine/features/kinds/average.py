@@ -8,6 +8,7 @@ from crossmine.database.compose import Sql, sql
 from crossmine.features.feature import Additive, Feature
 from crossmine.features.profile import RelationProfile
 from crossmine.features.rows import Rows
+from crossmine.features.running import Window
 
 
 class Average(Additive, frozen=True, tag="average"):
@@ -22,3 +23,8 @@ class Average(Additive, frozen=True, tag="average"):
 
     def sql(self, rows: Rows) -> Sql:
         return rows.aggregate(sql("avg({})", rows.value(self.field)))
+
+    def running(self, window: Window) -> Sql:
+        value = window.value(self.field)
+        known = window.count(sql("{} IS NOT NULL", value))
+        return sql("{} / nullif({}, 0)", window.total(value), known)

@@ -8,6 +8,7 @@ from crossmine.database.compose import Sql
 from crossmine.features.feature import Feature
 from crossmine.features.profile import RelationProfile
 from crossmine.features.rows import Rows
+from crossmine.features.running import Window
 from crossmine.paths.path import Constant, Operator, Path, Test, narrowed
 from crossmine.paths.wording import Wording
 
@@ -31,6 +32,9 @@ class Count(Feature, frozen=True, tag="count"):
 
     def sql(self, rows: Rows) -> Sql:
         return rows.count()
+
+    def running(self, window: Window) -> Sql:
+        return window.count()
 
     def words(self, wording: Wording) -> str:
         return f"the number of {wording.rows(self.path)}"

@@ -16,11 +16,11 @@ from crossmine.schema import values
 class Latest(OfField, frozen=True, tag="latest"):
     noun = "latest"
     monotone = True
-    latest_only = True
+    newest = 1
 
     @classmethod
     def propose(cls, relation: RelationProfile) -> Iterator[Feature]:
-        if relation.dated and not relation.active:
+        if relation.clock and not relation.active:
             for field in relation.amounts + relation.differences:
                 yield cls(relation.path, field)
 
@@ -31,11 +31,11 @@ class Latest(OfField, frozen=True, tag="latest"):
 class LatestIs(OfTest, frozen=True, tag="latest_is"):
     """1 if the newest row passes the test, and 0 if it does not."""
 
-    latest_only = True
+    newest = 1
 
     @classmethod
     def propose(cls, relation: RelationProfile) -> Iterator[Feature]:
-        if relation.dated and not relation.active:
+        if relation.clock and not relation.active:
             yield from (cls(relation.path, test) for test in relation.kinds)
 
     def sql(self, rows: Rows) -> Sql:

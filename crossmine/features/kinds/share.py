@@ -8,6 +8,7 @@ from crossmine.database.compose import Sql, sql
 from crossmine.features.feature import Feature, OfTest
 from crossmine.features.profile import RelationProfile
 from crossmine.features.rows import Rows
+from crossmine.features.running import Window
 from crossmine.paths.path import Constant, Operator, Path, narrowed
 from crossmine.paths.wording import Wording, number
 
@@ -22,6 +23,9 @@ class Share(OfTest, frozen=True, tag="share"):
         # As two counts, which PostgreSQL works out once however many features use them.
         passing = rows.count(rows.passes(self.test))
         return sql("{} / nullif({}, 0)::float8", passing, rows.count())
+
+    def running(self, window: Window) -> Sql:
+        return sql("{} / nullif({}, 0)", window.count(window.passes(self.test)), window.count())
 
     def words(self, wording: Wording) -> str:
         test = wording.test(self.path[-1].link.table, self.test)

@@ -8,6 +8,7 @@ from crossmine.database.compose import Sql, sql
 from crossmine.features.feature import Additive, Feature
 from crossmine.features.profile import RelationProfile
 from crossmine.features.rows import Rows
+from crossmine.features.running import Window
 
 
 class Total(Additive, frozen=True, tag="total"):
@@ -23,3 +24,6 @@ class Total(Additive, frozen=True, tag="total"):
 
     def sql(self, rows: Rows) -> Sql:
         return rows.aggregate(sql("sum({})", rows.value(self.field)))
+
+    def running(self, window: Window) -> Sql:
+        return window.total(window.value(self.field))

@@ -1,0 +1,44 @@
+"""The hour, the weekday or the month of the cut-off."""
+
+from __future__ import annotations
+
+import calendar
+from collections.abc import Iterator
+
+from crossmine.database.compose import Sql, literal, sql
+from crossmine.features.feature import Feature
+from crossmine.features.profile import Cycle, RelationProfile
+from crossmine.features.rows import Rows
+from crossmine.features.scan import OwnRow, Scan
+from crossmine.paths.path import Constant
+from crossmine.paths.wording import Wording, number
+
+PARTS = {"hour": "hour", "weekday": "isodow", "month": "month"}  # As PostgreSQL calls them.
+NAMES = {"weekday": ["", *calendar.day_name], "month": list(calendar.month_name)}
+
+
+class Calendar(Feature, frozen=True, tag="calendar"):
+    cycle: Cycle
+
+    is_aggregate = False
+
+    @classmethod
+    def propose(cls, relation: RelationProfile) -> Iterator[Feature]:
+        yield from map(cls, relation.cycles)
+
+    def sql(self, rows: Rows) -> Sql:
+        """An infinite cut-off has none."""
+        return sql("date_part({}, {})", literal(PARTS[self.cycle]), rows.moment())
+
+    def words(self, wording: Wording) -> str:
+        return f"the {self.cycle} of {wording.moment}"
+
+    def constant(self, wording: Wording, value: Constant) -> str:
+        if not isinstance(value, float):
+            return ""
+        names = NAMES.get(self.cycle, [])
+        return names[int(value)] if value in range(1, len(names)) else number(value)
+
+    @property
+    def scan(self) -> Scan:
+        return OwnRow()

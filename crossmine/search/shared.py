@@ -1,0 +1,167 @@
+"""Summarises the histories that too many targets share for their IDs to be propagated there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec.structs import replace
+
+from crossmine.database.arrays import Floats
+from crossmine.database.compose import commas, literal, sql
+from crossmine.features.feature import Feature
+from crossmine.features.kinds.average import Average
+from crossmine.features.kinds.count import Count
+from crossmine.features.kinds.pairs import Difference, Ratio
+from crossmine.features.kinds.share import Share
+from crossmine.features.kinds.total import Total
+from crossmine.paths import windows
+from crossmine.paths.path import Field, Hop, Path, Test, narrowed
+from crossmine.paths.query import Query, Scope
+from crossmine.schema.graph import Graph, Link
+from crossmine.schema.row import Row
+from crossmine.scoring.indexes import Indexes
+from crossmine.scoring.readings import Readings
+from crossmine.search import planning, profiling, quantities
+from crossmine.search.fan_out import PROBED_TARGETS
+from crossmine.search.profiling import ColumnProfile
+from crossmine.search.propagation import SEARCHED, Propagator, Relation
+from crossmine.search.summary import Summary
+from crossmine.search.thresholds import round_numbers
+
+WINDOW_ROWS = (12, 50, 200, 2_000)  # A window holds about so many rows, for the usual target.
+MAX_AMOUNTS, MAX_TESTS = 10, 16  # Each is one more array to add up.
+# A parent lasts if a target's rows have so few different ones, as a driver's have few teams.
+LASTING = 0.3
+FEWEST_CUTOFFS = 50  # With fewer, the whole table's level would only name each cut-off.
+MAX_LEVELS = 2  # Tables whose whole level is tried: the nearest.
+
+
+class Shared:
+    def __init__(self, propagator: Propagator, indexes: Indexes) -> None:
+        self.propagator, self.indexes, self.graph = propagator, indexes, propagator.graph
+        self.workers = propagator.workers
+
+    def through_latest_rows(self, relation: Relation) -> Iterator[Path]:
+        """The history of a lasting parent of the relation's rows: that of the latest of them."""
+        [hop] = relation.path
+        for link in self.graph.links[hop.link.table]:
+            if not link.up or link.many or link.undoes(hop.link):
+                continue
+            _, row, rows = self.propagator.origin(relation.path, PROBED_TARGETS)
+            query = "SELECT count(DISTINCT (id, {})) <= {} * count(*) AND count(*) > 0 FROM {}"
+            key = commas(map(row.column, link.source_columns))
+            if self.workers.session.value(sql(query, key, literal(LASTING), rows)):
+                [back] = (down for down in self.graph.links[link.table] if down.undoes(link))
+                yield (replace(hop, latest=True), Hop(back, (link,), shared=True))
+
+    def whole_tables(self, paths: list[Path], times: Floats) -> Iterator[Path]:
+        """All rows of the nearest dated tables, whoever's they are."""
+        graph = self.graph
+        tables = dict.fromkeys(path[0].link.table for path in paths)
+        dated = [table for table in tables if graph.tables[table].clock and table != graph.target]
+        for table in dated[:MAX_LEVELS] if len(np.unique(times)) >= FEWEST_CUTOFFS else ():
+            yield (Hop(Link(graph.target, (), table, (), many=True, up=True), shared=True),)
+
+    def summarise(self, path: Path) -> list[Summary]:
+        if not _has_one_axis(self.graph, path[-1].link):
+            return []
+        profiles = self._profiles(path)
+        recent = self._windows(path)
+        if recent is None:
+            return []
+        features = list(_features(path, recent, profiles))
+        found = self._read(features)
+        return [
+            Summary(feature, path, 1, len(numbers), numbers, scale=_scale(feature, profiles))
+            for feature, numbers in found.items()
+        ]
+
+    def _read(self, features: list[Feature]) -> dict[Feature, Floats]:
+        readings = Readings(features, (), self.propagator.size)
+        readings.read(self.workers, self.indexes, SEARCHED)
+        return readings.numbers
+
+    def _windows(self, path: Path) -> list[Path] | None:
+        """By the pace of the history, shortest first. None if no target has any rows."""
+        table = path[-1].link.table
+        clock = self.graph.tables[table].clock
+        lengths = windows.lengths(self.graph, table) if clock else []
+        counts = [Count(narrowed(path, Test(Field(clock), "<=", length))) for length in lengths]
+        *recent, ever = self._read([*counts, Count(path)]).values()
+        if not ever.any():
+            return None
+        usual = np.array([np.median(numbers[ever > 0]) for numbers in recent])
+        fitting = np.flatnonzero((usual > 0) & (usual < np.median(ever[ever > 0]) / 2))
+        nearest = {
+            int(fitting[np.abs(np.log(usual[fitting] / rows)).argmin()])
+            for rows in (WINDOW_ROWS if len(fitting) else ())
+        }
+        return [counts[place].path for place in sorted(nearest)]
+
+    def _profiles(self, path: Path) -> dict[Field, ColumnProfile]:
+        """Of the table's own columns that do not depend on the target, over its first rows."""
+        table = self.graph.tables[path[-1].link.table]
+        fields = [
+            field
+            for field in planning.fields(self.graph, path, [()], rolls_up=False)
+            if not field.same and field.column != table.clock
+            if (facts := table.columns[str(field.column)]).kind != "time" and not facts.inputs
+        ][: profiling.MAX_COLUMNS]
+        query, row = Query(Scope(self.graph, None, [], lambda _: sql("NULL"))), Row(table, "t")
+        listed = commas(sql("{} AS c{}", query.value(row, f), i) for i, f in enumerate(fields))
+        rows = sql("(SELECT {} FROM {} LIMIT {}) r", listed, row.source(), profiling.ROWS)
+        columns = [
+            (sql("c{}", place), table.columns[str(field.column)].kind == "number")
+            for place, field in enumerate(fields)
+        ]
+        found = profiling.profile(self.workers.session, rows, columns)
+        return {f: p for f, p in zip(fields, found, strict=True) if p.distinct + p.has_nulls > 1}
+
+
+def _features(
+    path: Path, recent: list[Path], profiles: dict[Field, ColumnProfile]
+) -> Iterator[Feature]:
+    """Of the whole table only levels are taken. Its counts would be the calendar."""
+    is_whole = not path[-1].link.columns
+    amounts = [
+        field
+        for field, found in profiles.items()
+        if found.numeric and not quantities.is_code(str(field.column))
+    ][:MAX_AMOUNTS]
+    tests = list(_tests(profiles, amounts))[:MAX_TESTS]
+    for rows in recent[-2:] if is_whole else [*recent, path]:
+        yield from (Average(rows, field) for field in amounts)
+        yield from (Share(rows, test) for test in tests)
+        if not is_whole:
+            yield Count(rows)
+            yield from (Total(rows, field) for field in amounts)
+    if len(recent) > 1 and not is_whole:
+        yield Ratio(Count(recent[0]), Count(recent[-1]))
+        yield from (Difference(Average(recent[0], f), Average(recent[-1], f)) for f in amounts)
+
+
+def _tests(profiles: dict[Field, ColumnProfile], amounts: list[Field]) -> Iterator[Test]:
+    """For each value of a category, for missing values, and for high ones that lie far out."""
+    for field, found in profiles.items():
+        if not found.numeric:
+            yield from (Test(field, "in", (value,)) for value in found.values)
+        if found.has_nulls:
+            yield Test(field, "null")
+    for field in amounts:
+        if (spread := profiles[field].quantiles) and spread.is_skewed:
+            low, high = (spread.median + spread.upper) / 2, spread.upper
+            yield Test(field, ">=", next(round_numbers(low, high, near=high), high))
+
+
+def _scale(feature: Feature, profiles: dict[Field, ColumnProfile]) -> float:
+    """Running totals always have some rounding error."""
+    single = next(iter(feature.operands), feature)
+    return profiles[single.field].scale if isinstance(single, Average | Total) else 0.0
+
+
+def _has_one_axis(graph: Graph, link: Link) -> bool:
+    """Whether a row, once known, stays so. A period of validity ends."""
+    table = graph.tables[link.table]
+    onward = (parent for parent in table.parents if not parent.undoes(link))
+    return not table.until and all(_has_one_axis(graph, parent) for parent in onward)
