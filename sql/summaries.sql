@@ -32,3 +32,22 @@ GROUP BY kind, value;
 -- name: commonest
 -- The keys that most rows have, with their shares.
 SELECT {key}, (count(*) / sum(count(*)) OVER ())::float8 {rows} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {most};
+
+-- name: identities
+-- For each of several columns, the targets that have each of its commonest values.
+SELECT kind, value, ids FROM (
+    SELECT cell.kind, cell.value, {ids} AS ids,
+           row_number() OVER (PARTITION BY cell.kind ORDER BY count(*) DESC, cell.value) AS place
+    FROM {sample} sample JOIN ({rows}) s ON {same}, LATERAL (VALUES {cells}) cell (kind, value)
+    WHERE cell.value IS NOT NULL GROUP BY 1, 2 HAVING count(*) >= {fewest}
+) counted
+WHERE place <= {most} ORDER BY kind, place;
+
+-- name: pace
+-- A table's rows; their pace under the parent of its usual row; and the longest history.
+SELECT max(so_far), min(pace) FILTER (WHERE so_far >= total / 2), max(span)
+FROM (
+    SELECT n / span AS pace, span, (sum(n) OVER (ORDER BY n / span))::float8 AS so_far, sum(n) OVER () AS total
+    FROM (SELECT count(*) AS n, nullif(max({time}) - min({time}), 0) AS span FROM {rows} GROUP BY {key}) parents
+    WHERE span > 0
+) paced;

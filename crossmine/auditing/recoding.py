@@ -77,7 +77,8 @@ def _tests(model: Model) -> Iterator[tuple[str, Test]]:
     for rule in model.rules:
         for predicate in rule.predicates:
             feature = predicate.feature
-            if feature.field and feature.is_category(graph):
+            # A group of merchants or postcodes loses members in the ordinary course of things.
+            if feature.field and feature.is_category(graph) and not feature.field.as_text:
                 yield table_at(graph, feature.path), Test(feature.field, "in", predicate.value)
 
 

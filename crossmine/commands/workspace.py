@@ -29,6 +29,7 @@ from crossmine.schema.snapshot import recruit
 from crossmine.schema.sources import resolve
 from crossmine.scoring.indexes import Indexes
 from crossmine.scoring.readings import Readings
+from crossmine.search import identities
 from crossmine.search.miner import Miner
 from crossmine.search.propagation import SEARCHED, TooManyRows
 from crossmine.search.space import FEWEST_TARGETS, Space
@@ -111,6 +112,7 @@ class Workspace:
                 learner.fit(readings, sample, job.train[: readings.size])
                 for learner, job in zip(learners, jobs, strict=True)
             ]
+        self._check_identities(models)
         return Learned(self, jobs, models, learners, sample, readings)
 
     def _search(self, job: Job) -> Learner:
@@ -132,6 +134,13 @@ class Workspace:
         more = self.audit.rewritten((summary.feature for summary in fellows), named)
         raise RestsOnRewritten(found + [new for new in more if str(new) not in map(str, found)])
 
+    def _check_identities(self, models: list[Model]) -> None:
+        """They are chosen only when the points are fitted."""
+        predicates = [p for model in models for rule in model.rules for p in rule.predicates]
+        named = [p for p in predicates if p.feature.field and p.feature.field.as_text]
+        if found := self.audit.rewritten((predicate.feature for predicate in named), named):
+            raise RestsOnRewritten(found)
+
     def _read(self, learners: list[Learner]) -> Readings:
         features, predicates = _chosen(learners)
         numbers = max(len(learner.regressors()) for learner in learners)
@@ -141,6 +150,9 @@ class Workspace:
         with self.workers.savepoint(rollback=True):
             self.workers.deal(FITTED, first_targets(size), size)
             readings.read(self.workers, self.indexes, FITTED)
+        if any(isinstance(learner, Scorecard) for learner in learners):
+            many = identities.candidates(self.space)
+            identities.read(self.workers.session, self.indexes, first_targets(size), many, readings)
         for learner in learners:
             agreement.check_features(learner.regressors(), readings)
         return readings

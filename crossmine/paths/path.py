@@ -32,6 +32,7 @@ class Field(Data, frozen=True, tag="field"):
     minus: str | None = None  # A column of the target to subtract.
     times: str | None = None  # Another column of the same row to multiply by.
     same: str | None = None  # A key of the target. The field is 1 if its column equals that, or 0.
+    as_text: bool = False  # Whether the column only names something, even if it is a number.
 
     @property
     def is_total(self) -> bool:

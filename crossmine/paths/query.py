@@ -128,7 +128,7 @@ class Query:
             value = sql("(CASE WHEN {} THEN {} END)", all_of(passed), value)
         if cutoff and (column.type in TIMES or of.column in (row.table.clock, row.table.until)):
             return cutoff.age(value, column.type, column.known_ahead)
-        if column.kind == "category":
+        if column.kind == "category" or of.as_text:
             return values.category(value, column.type)
         value = values.number(value, column.type)
         if of.times:

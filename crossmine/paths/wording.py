@@ -12,6 +12,7 @@ from crossmine.schema.graph import TIMES, Graph, Link
 COMPARISONS = {">=": "is at least", "<": "is below", "<=": "is at most"}
 OPPOSITES: dict[Operator, Operator] = {">=": "<", "<": ">="}
 MAX_COMMENT = 60  # Characters. A longer one is a description, and cannot stand for a name.
+MAX_LISTED, FIRST_LISTED = 12, 3  # Values. Of a longer list only the first few are shown.
 MAX_DAYS = 700_000  # From 1970. Python's dates begin about so many days earlier, in the year 1.
 
 
@@ -112,6 +113,10 @@ class Wording:
             words.insert(0, "settled")
         if not hop.link.columns:
             words.insert(0, "everyone's")
+        elif hop.link not in self.graph.links[hop.link.source]:  # A pair of the target's keys.
+            words = [
+                f"{hop.link.table} {'rows' if plural else 'row'} of the same {' and '.join(hop.link.source_columns)}"
+            ]
         elif hop.via and plural and is_first:
             words.insert(0, f"the {self._chain(hop.via)}'s")
         elif hop.via:
@@ -158,6 +163,8 @@ class Wording:
 
 def _listed(values: Values) -> str:
     *some, last = (repr(value) if isinstance(value, str) else number(value) for value in values)
+    if len(values) > MAX_LISTED:
+        some, last = some[:FIRST_LISTED], f"{len(values) - FIRST_LISTED:,} others"
     return f"{', '.join(some)} or {last}" if some else last
 
 

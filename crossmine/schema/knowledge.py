@@ -51,7 +51,7 @@ def annotate(session: Session, tables: Tables, task: Task, graph: Graph, is_atte
     for subject in _subjects(tables, graph, knowledge.prefer, "prefer"):
         subject.meaning = replace(subject.meaning, preferred=True)
     for subject in _subjects(tables, graph, knowledge.forbid, "forbid"):
-        if isinstance(subject, Column) and not subject.skipped:
+        if isinstance(subject, Column) and subject.skipped in (None, Skip.KEY, Skip.IDENTIFIER):
             subject.skipped = Skip.FORBIDDEN
     _direct(tables, knowledge.increasing, "increasing", 1)
     _direct(tables, knowledge.decreasing, "decreasing", -1)

@@ -57,7 +57,7 @@ class Tables:
         if not (entry := self.named.get(found.table)):
             return
         column = entry.columns.get(found.column or "")
-        if column and not column.fixed and column.skipped in (None, Skip.KEY):
+        if column and not column.fixed and column.skipped in (None, Skip.KEY, Skip.IDENTIFIER):
             column.skipped = Skip.REWRITTEN
             self.keys = [
                 k for k in self.keys if k.child is not entry or found.column not in k.columns

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 
 import numpy as np
 
 from crossmine.database import arrays
-from crossmine.database.arrays import Floats, Mask
+from crossmine.database.arrays import Floats, Ints, Mask
 from crossmine.database.compose import Sql, commas, literal, sql
 from crossmine.database.workers import Workers
 from crossmine.features.feature import Feature
@@ -29,11 +30,11 @@ class Readings:
     def __init__(self, features: Iterable[Feature], predicates: Iterable[Predicate], size: int):
         self.size = size
         self.numbers = {feature: np.full(size, np.nan) for feature in features}
-        self._named: dict[Feature, dict[str, int]] = {}
+        self.named: dict[Feature, dict[str, int]] = {}
         for predicate in predicates:
             for value in predicate.value if isinstance(predicate.value, tuple) else ():
                 if isinstance(value, str):
-                    places = self._named.setdefault(predicate.feature, {})
+                    places = self.named.setdefault(predicate.feature, {})
                     places.setdefault(value, len(places) + 1)
 
     def read(self, workers: Workers, indexes: Indexes, sample: Sql) -> None:
@@ -55,6 +56,12 @@ class Readings:
             places = arrays.read_ints(*sent_ids)
             for feature, numbers in zip(batch, sent, strict=True):
                 self.numbers[feature][places] = arrays.read_floats(*numbers)
+
+    def name(self, feature: Feature, value: str, targets: Ints) -> None:
+        """Record that these targets have a value of a category, which was read otherwise."""
+        places = self.named.setdefault(feature, {})
+        places[value] = len(places) + 1
+        self.numbers.setdefault(feature, np.zeros(self.size))[targets] = places[value]
 
     def holds(self, predicates: Iterable[Predicate]) -> Mask:
         """The targets for which all of them hold."""
@@ -95,17 +102,14 @@ class Readings:
         value = query.values[feature]
         if not feature.is_category(query.graph):
             return value
-        named = commas(map(literal, self._named.get(feature, ())))
-        place = (
-            "CASE WHEN {0} IS NOT NULL"
-            " THEN coalesce(array_position(ARRAY[{1}]::text[], {0}), 0) END"
-        )
-        return sql(place, value, named)
+        places = literal(json.dumps(self.named.get(feature, {}), ensure_ascii=False))
+        place = "CASE WHEN {0} IS NOT NULL THEN coalesce(({1}::jsonb -> {0})::int, 0) END"
+        return sql(place, value, places)
 
     def _passes(self, predicate: Predicate) -> Mask:
         numbers, value = self.numbers[predicate.feature], predicate.value
         if isinstance(value, tuple):
-            places = self._named.get(predicate.feature, {})
+            places = self.named.get(predicate.feature, {})
             return np.isin(numbers, [places[v] if isinstance(v, str) else v for v in value])
         if value is None:
             return np.asarray(np.isnan(numbers))

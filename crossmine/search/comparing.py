@@ -41,7 +41,9 @@ def of_own_amounts(
     own = (
         (leader, leader.feature.field)
         for leader in leaders
-        if isinstance(leader.feature, Value) and leader.feature.field in seen
+        if isinstance(leader.feature, Value)
+        and leader.feature.field in seen
+        and not leader.feature.field.via
     )
     amounts = {str(field.column): leader for leader, field in own if seen[field].continuous}
     for ours, theirs in combinations(sorted(islice(amounts, MAX_LEADERS)), 2):

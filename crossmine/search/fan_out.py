@@ -27,6 +27,7 @@ from crossmine.search.propagation import Propagator
 PROBED_TARGETS = 50  # Enough to tell 5 rows a target from 50, in a millisecond or two.
 ENOUGH_ROWS = 100  # A probe that joins fewer, and sees none, is tried again on more targets.
 SHARED = 10  # A row is shared if more targets reach it. A year of monthly snapshots comes close.
+PUBLIC = 2_000  # A history that so many targets share is too busy for its single rows to matter.
 # Hidden rows cost time too, but count only at so many times the limit: rows from the future must
 # not shape a model.
 HIDDEN_ALLOWANCE = 10
@@ -60,6 +61,8 @@ class FanOut:
 
     def _admit(self, path: Path, hop: Hop) -> Admitted | None:
         """The hop as it may be taken: whole, limited to recent rows, or not at all."""
+        if any(earlier.within for earlier in path) and not is_owned((hop,)):
+            return None  # It leads from one shared history to another.
         probe = self.probe(path, hop.via, hop.link)
         whole = Admitted(hop, probe.visible / probe.targets)
         joined = probe.joined / probe.targets
@@ -73,13 +76,9 @@ class FanOut:
             return uncrowded
         if not path:
             self.shared.append(hop)
-        # The history of a parent that the target itself references is too valuable to skip.
-        if (
-            not path
-            and len(hop.via) == 1
-            and self.graph.tables[hop.link.table].clock
-            and whole.rows
-        ):
+        # Running totals give only levels. The newest rows of a parent of its own say more.
+        is_near = not path and len(hop.via) == 1 and sharing <= PUBLIC
+        if is_near and self.graph.tables[hop.link.table].clock and whole.rows:
             as_if_unshared = 0 if probe.cut_short else whole.rows * SHARED / sharing
             if recent := self._recent(hop, max(self.limit / 2, as_if_unshared)):
                 return recent

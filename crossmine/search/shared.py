@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 from msgspec.structs import replace
 
 from crossmine.database.arrays import Floats
-from crossmine.database.compose import commas, literal, sql
+from crossmine.database.compose import commas, literal, sql, statement
 from crossmine.features.feature import Feature
 from crossmine.features.kinds.average import Average
 from crossmine.features.kinds.count import Count
@@ -18,6 +20,7 @@ from crossmine.features.kinds.total import Total
 from crossmine.paths import windows
 from crossmine.paths.path import Field, Hop, Path, Test, narrowed
 from crossmine.paths.query import Query, Scope
+from crossmine.schema import values
 from crossmine.schema.graph import Graph, Link
 from crossmine.schema.row import Row
 from crossmine.scoring.indexes import Indexes
@@ -30,6 +33,9 @@ from crossmine.search.summary import Summary
 from crossmine.search.thresholds import round_numbers
 
 WINDOW_ROWS = (12, 50, 200, 2_000)  # A window holds about so many rows, for the usual target.
+# A table must hold so many windows' rows. A longer window moves so slowly that it would only name a
+# stretch of time, and would fit the labels of that stretch by luck.
+FEWEST_WINDOWS = 100
 MAX_AMOUNTS, MAX_TESTS = 10, 16  # Each is one more array to add up.
 # A parent lasts if a target's rows have so few different ones, as a driver's have few teams.
 LASTING = 0.3
@@ -55,6 +61,20 @@ class Shared:
                 [back] = (down for down in self.graph.links[link.table] if down.undoes(link))
                 yield (replace(hop, latest=True), Hop(back, (link,), shared=True))
 
+    def of_pairs(self, hops: list[Hop]) -> Iterator[Path]:
+        """Where two of the target's keys lead to the same history, the rows that have both."""
+        direct = (
+            hop
+            for hop in hops
+            if len(hop.via) == 1 and hop.link.source_columns == hop.via[0].columns
+        )
+        for ours, theirs in combinations(direct, 2):
+            near = (*ours.via[0].source_columns, *theirs.via[0].source_columns)
+            far = (*ours.link.columns, *theirs.link.columns)
+            if ours.link.table == theirs.link.table and len({*near}) == len({*far}) == len(far):
+                link = Link(self.graph.target, near, ours.link.table, far, many=True, up=True)
+                yield (replace(ours, link=link, via=()),)
+
     def whole_tables(self, paths: list[Path], times: Floats) -> Iterator[Path]:
         """All rows of the nearest dated tables, whoever's they are."""
         graph = self.graph
@@ -67,11 +87,7 @@ class Shared:
         if not _has_one_axis(self.graph, path[-1].link):
             return []
         profiles = self._profiles(path)
-        recent = self._windows(path)
-        if recent is None:
-            return []
-        features = list(_features(path, recent, profiles))
-        found = self._read(features)
+        found = self._read(list(_features(self._windows(path), profiles)))
         return [
             Summary(feature, path, 1, len(numbers), numbers, scale=_scale(feature, profiles))
             for feature, numbers in found.items()
@@ -82,22 +98,29 @@ class Shared:
         readings.read(self.workers, self.indexes, SEARCHED)
         return readings.numbers
 
-    def _windows(self, path: Path) -> list[Path] | None:
-        """By the pace of the history, shortest first. None if no target has any rows."""
-        table = path[-1].link.table
-        clock = self.graph.tables[table].clock
-        lengths = windows.lengths(self.graph, table) if clock else []
-        counts = [Count(narrowed(path, Test(Field(clock), "<=", length))) for length in lengths]
-        *recent, ever = self._read([*counts, Count(path)]).values()
-        if not ever.any():
-            return None
-        usual = np.array([np.median(numbers[ever > 0]) for numbers in recent])
-        fitting = np.flatnonzero((usual > 0) & (usual < np.median(ever[ever > 0]) / 2))
+    def _windows(self, path: Path) -> list[Path]:
+        """By the pace of the history, shortest first. The last may be all of it."""
+        hop, table = path[-1], self.graph.tables[path[-1].link.table]
+        if not table.clock:
+            return [path]
+        row = Row(table, "t")
+        time = values.number(row.column(table.clock), table.columns[table.clock].type)
+        key = commas(map(row.column, hop.link.columns)) or sql("()")
+        query = statement("summaries.pace", time=time, key=key, rows=row.source())
+        [(rows, pace, span)] = self.workers.session.rows(query)
+        if not pace:
+            return [path]
+        lengths = [days for days in windows.lengths(self.graph, hop.link.table) if days < span / 2]
+        held = {days: pace * (days - (hop.settled or 0)) for days in [*lengths, span]}
+        fitting = [days for days, count in held.items() if 1 <= count <= rows / FEWEST_WINDOWS]
         nearest = {
-            int(fitting[np.abs(np.log(usual[fitting] / rows)).argmin()])
-            for rows in (WINDOW_ROWS if len(fitting) else ())
+            min(fitting, key=lambda days: abs(math.log(held[days] / wanted)))
+            for wanted in (WINDOW_ROWS if fitting else ())
         }
-        return [counts[place].path for place in sorted(nearest)]
+        return [
+            path if days == span else narrowed(path, Test(Field(table.clock), "<=", days))
+            for days in sorted(nearest)
+        ]
 
     def _profiles(self, path: Path) -> dict[Field, ColumnProfile]:
         """Of the table's own columns that do not depend on the target, over its first rows."""
@@ -119,18 +142,16 @@ class Shared:
         return {f: p for f, p in zip(fields, found, strict=True) if p.distinct + p.has_nulls > 1}
 
 
-def _features(
-    path: Path, recent: list[Path], profiles: dict[Field, ColumnProfile]
-) -> Iterator[Feature]:
+def _features(recent: list[Path], profiles: dict[Field, ColumnProfile]) -> Iterator[Feature]:
     """Of the whole table only levels are taken. Its counts would be the calendar."""
-    is_whole = not path[-1].link.columns
+    is_whole = bool(recent) and not recent[0][-1].link.columns
     amounts = [
         field
         for field, found in profiles.items()
         if found.numeric and not quantities.is_code(str(field.column))
     ][:MAX_AMOUNTS]
     tests = list(_tests(profiles, amounts))[:MAX_TESTS]
-    for rows in recent[-2:] if is_whole else [*recent, path]:
+    for rows in recent[-3:] if is_whole else recent:
         yield from (Average(rows, field) for field in amounts)
         yield from (Share(rows, test) for test in tests)
         if not is_whole:

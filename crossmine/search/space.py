@@ -84,11 +84,11 @@ class Space:
                 Shared(self.propagator, Indexes(self.graph, sources.entries)), sources.task.horizon
             )
         self.base += self.add(comparing.of_two_sides(self.graph, list(self.summaries)))
-        self._own_columns = {
+        self.own_columns = {  # Of the target, and of the rows that it looks up.
             field: found
             for relation in self._described
             for field, found in relation.profiles.items()
-            if not relation.path and not field.via
+            if not relation.path
         }
 
     @property
@@ -134,6 +134,7 @@ class Space:
                 paths.append((replace(hop, shared=True),))
             elif graph.outcome:
                 paths.append((replace(hop, shared=True, settled=horizon),))
+        paths += list(shared.of_pairs([hop for [hop] in paths]))
         for relation in self._described:
             if relation.path in self.plan and len(relation.path) == 1:
                 table = relation.path[0].link.table
@@ -150,7 +151,7 @@ class Space:
     def compare(self, leaders: Iterable[int]) -> list[int]:
         """Differences of the target's amounts that are among these summaries."""
         summaries = (self.summaries[id] for id in leaders)
-        return self.add(comparing.of_own_amounts(self.graph, summaries, self._own_columns))
+        return self.add(comparing.of_own_amounts(self.graph, summaries, self.own_columns))
 
     def _extend(self, path: Path, anchor: Lookups, conditions: int) -> Extension:
         """Look on from a promising path, whose rows may have had to pass a rule's constraint.

@@ -40,7 +40,7 @@ class Value(Feature, frozen=True, tag="value"):
 
     def is_category(self, graph: Graph) -> bool:
         column = column_at(graph, (), self.field)
-        return column is not None and column.kind == "category"
+        return self.field.as_text or (column is not None and column.kind == "category")
 
     @property
     def scan(self) -> Scan:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from msgspec.structs import replace
 
-from crossmine.database.arrays import Floats, Mask
+from crossmine.database.arrays import Floats
 from crossmine.learners.scorecard.losses import AMOUNTS, Amount
 from crossmine.rules.model import Model
 from crossmine.scoring.readings import Readings, softmax
@@ -16,14 +16,14 @@ TOLERANCE = 1e-7
 FEWEST = 0.1  # Targets that a class is taken to have, as a fold may lack a rare one.
 
 
-def calibrated(model: Model, readings: Readings, sample: Sample, train: Mask, loss: str) -> Model:
+def calibrated(model: Model, readings: Readings, sample: Sample, train: Floats, loss: str) -> Model:
     points = readings.totals(model)
     if model.classes:
         base = model.base + _class_shifts(points, sample, sample.weights * train)
         # Only differences matter. With the first class at zero, two classes need one sum.
         return replace(model, base=tuple((base - base[0]).tolist()))
     # What is never negative, such as an amount spent, must not be forecast to be.
-    floor = 0.0 if sample.labels[train].min() >= 0 else None
+    floor = 0.0 if sample.labels[train > 0].min() >= 0 else None
     shift = _shift(points[0], AMOUNTS[loss](sample, train), floor)
     return replace(model, base=(model.base[0] + shift,), floor=floor)
 

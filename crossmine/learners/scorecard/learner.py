@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 
 from crossmine.database.arrays import Floats, Mask
 from crossmine.learners.learner import Learner, Tick, measured
-from crossmine.learners.scorecard import pruning
+from crossmine.learners.scorecard import identity, pruning, recency
 from crossmine.learners.scorecard.bands import Bands
 from crossmine.learners.scorecard.calibration import calibrated
 from crossmine.learners.scorecard.fit import Fit
+from crossmine.learners.scorecard.identity import Identity
 from crossmine.learners.scorecard.losses import AMOUNTS, Logistic
 from crossmine.learners.scorecard.proposals import Proposer
 from crossmine.learners.scorecard.selection import Selection, Stage
@@ -40,11 +42,16 @@ class Scorecard(Learner):
     def search(self, tick: Tick) -> None:
         proposer = Proposer(self.grower, self.train, self.random)
         selection = Selection(proposer, self.settings.learning_rate, self.sample, tick)
+        self._half_life: float | None = None
+        self._of_identities = np.zeros((len(self.sample), len(self.sample.classes) or 1))
         self._trials: dict[int, Stage] = {}
         self._stages: dict[int, Stage] = {}
         for output in self._outputs():  # Each class is searched against all the others together.
             trial = selection.trial(self._start(output, self.sample, self.growing), self.held)
             self._trials[output] = trial
+            if len(self._outputs()) == 1 and trial.effects and self._holds_out_latest():
+                losses = partial(self._held_losses, output, trial)
+                self._half_life = recency.half_life(self.sample.times[self.train], losses)
             fit = self._start(output, self.sample, self.train)
             selection.repeat(fit, trial)
             self._prune(fit, trial.gain)
@@ -62,8 +69,11 @@ class Scorecard(Learner):
         rules: list[Rule] = []
         for output, fit in fits.items():
             own = [rule for entry in bands.entries(fit.effects).values() for rule in entry]
+            own = list(self._distinct(own, readings, train))
+            if len(fits) == 1:
+                own += self._identities(output, fit, readings, sample, train)
             label = sample.classes[output] if sample.classes else None
-            rules += [replace(rule, label=label) for rule in self._distinct(own, readings, train)]
+            rules += [replace(rule, label=label) for rule in own]
         model = Model(
             kind="scorecard" if sample.classes else "regression",
             graph=self.space.graph,
@@ -72,13 +82,15 @@ class Scorecard(Learner):
             rules=tuple(measured(rule, readings, sample, train) for rule in rules),
             costs=classes.costs(self.task, sample.classes),
         )
-        return _rounded(calibrated(model, readings, sample, train, self.task.loss))
+        return _rounded(
+            calibrated(model, readings, sample, self._weights(sample, train), self.task.loss)
+        )
 
     def trial(self, model: Model, readings: Readings) -> tuple[Mask, Floats]:
         """The points of the fits that the held-out rows stopped. They rank, but are no shares."""
-        points = np.zeros((len(self.sample), len(model.base)))
+        points = self._of_identities.copy()
         for output, trial in self._trials.items():
-            points[:, output] = trial.base
+            points[:, output] += trial.base
             for regressor, effect in trial.effects.items():
                 points[:, output] += effect * regressor.searched
         if model.classes:
@@ -103,10 +115,49 @@ class Scorecard(Learner):
             points = np.array([fit.points for fit in fits.values()])
             for output in list(fits) * CYCLES:
                 rivals = np.logaddexp.reduce(np.delete(points, output, axis=0))
-                fits[output].loss = Logistic(sample.labels == output, train, rivals)
+                fits[output].loss = Logistic(
+                    sample.labels == output, self._weights(sample, train), rivals
+                )
                 fits[output].boost(REFIT_RATE, share * self._stages[output].gain)
                 points[output] = fits[output].points
         return fits
+
+    def _holds_out_latest(self) -> bool:
+        times = self.sample.times
+        return bool(self.held.any() and times[self.held].min() > times[self.growing].max())
+
+    def _held_losses(self, output: int, trial: Stage, half_life: float | None) -> Floats:
+        """Of the trial's regressors, boosted on with the old targets faded."""
+        self._half_life = half_life
+        fit = self._start(output, self.sample, self.growing)
+        fit.add(dict.fromkeys(trial.effects, 0.0), (r.searched for r in trial.effects))
+        fit.boost(REFIT_RATE, trial.gain)
+        return fit.loss.each(fit.points)[self.held]
+
+    def _identities(
+        self, output: int, fit: Fit, readings: Readings, sample: Sample, train: Mask
+    ) -> list[Rule]:
+        """The bands of those that held-out targets bear out, the clearest first."""
+        growing, held = held_out(sample, train, HELD_OUT_PARTS, self.task.horizon)
+        growing[: len(self.sample)] &= ~self.held  # These are to test the whole model.
+        left = [
+            Identity(feature, list(values), readings.numbers[feature].astype(int))
+            for feature, values in readings.named.items()
+            if feature.field and feature.field.as_text and not self.guide.missing([feature])
+        ]
+        room = self.max_rules - len({regressor.entry for regressor in fit.regressors})
+        points, rules = fit.points, list[Rule]()
+        for _ in range(min(room, len(left)) if growing.any() and held.any() else 0):
+            losses = [self._start(output, sample, rows).loss for rows in (growing, held)]
+            tried = {each: each.tried(points, *losses) for each in left}
+            best = max(tried, key=lambda each: tried[each].gain)
+            if tried[best].gain < identity.CLEAR_GAIN * sample.design_effect:
+                break
+            left.remove(best)
+            rules += (bands := best.bands(points, fit.loss, tried[best].trust))
+            points = points + sum(map(readings.points, bands))
+            self._of_identities[:, output] += tried[best].points[: len(self.sample)]
+        return rules
 
     def _strike(self, fits: list[Fit], bands: Bands) -> None:
         """A band is struck out with all of its feature's, as their thresholds need not match."""
@@ -152,9 +203,13 @@ class Scorecard(Learner):
         return [1] if count == 2 else list(range(count or 1))
 
     def _start(self, output: int, sample: Sample, train: Mask) -> Fit:
+        weights = self._weights(sample, train)
         if sample.classes:
-            return Fit(Logistic(sample.labels == output, train), len(sample))
-        return Fit(AMOUNTS[self.task.loss](sample, train), len(sample))
+            return Fit(Logistic(sample.labels == output, weights), len(sample))
+        return Fit(AMOUNTS[self.task.loss](sample, weights), len(sample))
+
+    def _weights(self, sample: Sample, train: Mask) -> Floats:
+        return recency.weights(sample.times, train, self._half_life)
 
     def _prune(self, fit: Fit, gain: float) -> None:
         outputs = len(self._outputs())

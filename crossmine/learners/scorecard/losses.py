@@ -54,20 +54,19 @@ class Loss(ABC):
 class Logistic(Loss):
     """One class against the rest.
 
-    The targets are not weighted. Sampling by class shifts the log-odds by a constant and changes
-    nothing else, so it is undone in the base points alone.
+    The targets are not weighted by class. Sampling by class shifts the log-odds by a constant and
+    changes nothing else, so it is undone in the base points alone.
     """
 
     reach = 1.0  # Over one unit of log-odds, the curvature changes by a factor of e at most.
 
-    def __init__(self, members: Mask, train: Mask, rivals: Floats | float = 0.0) -> None:
-        """`rivals` are the points of all the other classes together."""
+    def __init__(self, members: Mask, train: Floats, rivals: Floats | float = 0.0) -> None:
+        """`train` is how much each target counts. `rivals` are the other classes' points."""
         self.members, self.train, self.rivals = members, train, rivals
 
     def start(self) -> float:
         # Half a target is added to each side, because a fold may lack a rare class.
-        members = self.members[self.train]
-        odds = (members.sum() + 0.5) / ((~members).sum() + 0.5)
+        odds = (self.train @ self.members + 0.5) / (self.train @ ~self.members + 0.5)
         return float(np.log(odds) + np.mean(self.rivals))
 
     def each(self, points: Floats) -> Floats:
@@ -85,7 +84,7 @@ class Logistic(Loss):
 class Amount(Loss):
     """Of a regression. Its errors are taken to be as large as those at hand are on average."""
 
-    def __init__(self, sample: Sample, train: Mask) -> None:
+    def __init__(self, sample: Sample, train: Floats) -> None:
         self.labels, self._stands_for = sample.labels, sample.weights
         weights = sample.weights * train
         # Unequal weights tell less than equal ones. These add up to the effective sample size.
