@@ -169,6 +169,7 @@ class Workspace:
 def _chosen(learners: list[Learner]) -> tuple[list[Feature], list[Predicate]]:
     regressors = [regressor for learner in learners for regressor in learner.regressors()]
     features = dict.fromkeys(f for regressor in regressors for f in regressor.features())
+    features |= dict.fromkeys(s.feature for learner in learners for s in learner.shortlist)
     return list(features), [p for regressor in regressors for p in regressor.predicates]
 
 

@@ -19,6 +19,7 @@ from crossmine.scoring.readings import Readings
 from crossmine.search.grower import Grower
 from crossmine.search.guide import Guide
 from crossmine.search.space import Space
+from crossmine.search.summary import Summary
 from crossmine.targets.sample import Sample
 from crossmine.targets.splits import Split
 from crossmine.task import Task
@@ -50,6 +51,8 @@ class Learner(ABC):
         self.curator = Curator(self.guide)
         self.random = np.random.default_rng(settings.seed)
         self.found: dict[int, list[Regressor]] = {}  # By class. A regression's are under 0.
+        self.shortlist: list[Summary] = []  # Of features that the fit may still take up.
+        self._more_targets = train.sum() / max(1, self.train.sum())
 
     @abstractmethod
     def search(self, tick: Tick) -> None:

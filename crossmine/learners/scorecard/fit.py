@@ -48,6 +48,14 @@ class Fit:
         self.columns = np.vstack([self.columns, *columns])
         self.coefficients = np.append(self.coefficients, list(effects.values()))
 
+    def offer(self, regressors: Iterable[Regressor]) -> None:
+        """Add those that it lacks, with no points yet."""
+        offered = {regressor.key: regressor for regressor in self.regressors}
+        for regressor in regressors:
+            offered.setdefault(regressor.key, regressor)
+        fresh = list(offered.values())[len(self.regressors) :]
+        self.add(dict.fromkeys(fresh, 0.0), (regressor.searched for regressor in fresh))
+
     def assign(self, coefficients: Floats) -> None:
         """Take these coefficients, and drop the regressors for which they are 0."""
         means = self.means(self.derivatives().curvature)

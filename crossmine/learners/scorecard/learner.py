@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from msgspec.structs import replace
 
 from crossmine.database.arrays import Floats, Mask
+from crossmine.features.feature import singles
 from crossmine.learners.learner import Learner, Tick, measured
+from crossmine.learners.regressors import Regressor
 from crossmine.learners.scorecard import identity, pruning, recency
 from crossmine.learners.scorecard.bands import Bands
 from crossmine.learners.scorecard.calibration import calibrated
@@ -18,15 +22,20 @@ from crossmine.learners.scorecard.identity import Identity
 from crossmine.learners.scorecard.losses import AMOUNTS, Logistic
 from crossmine.learners.scorecard.proposals import Proposer
 from crossmine.learners.scorecard.selection import Selection, Stage
+from crossmine.learners.scorecard.shaper import Shaper
 from crossmine.rules.model import Model
 from crossmine.rules.rule import Rule
 from crossmine.scoring.readings import Readings
+from crossmine.search.summary import Summary
 from crossmine.targets import classes
 from crossmine.targets.sample import Sample
 from crossmine.targets.splits import Split, held_out
 
 HELD_OUT_PARTS = 5  # One is held out, to say when to stop.
 REFIT_RATE = 0.5  # Nothing is left to choose by then, so longer steps do no harm.
+WORTH_RESHAPING = 1.5  # Times the searched targets. With fewer, the bands stay as they were found.
+SHORTLIST = 60  # Features. That is twice as many as fit on a page.
+RESHAPINGS = 3  # Rounds, each of which may give a feature one more step and ramp.
 CYCLES = 3  # Of refitting each class against the others. They hardly move after that.
 DIGITS = 9  # Of points. The later ones depend on the order in which floats were added up.
 
@@ -57,6 +66,19 @@ class Scorecard(Learner):
             self._prune(fit, trial.gain)
             self._stages[output] = Stage(trial.gain, fit.base, fit.effects)
             self.found[output] = fit.regressors
+        if len(self._outputs()) == 1 and fit.regressors and self._more_targets >= WORTH_RESHAPING:
+            self.shortlist = self._shortlist([*fit.regressors, *selection.tried])
+
+    def _shortlist(self, regressors: list[Regressor]) -> list[Summary]:
+        """The features that are read for more targets. None may need a further scan."""
+        scans = {one.scan for one in singles(f for r in self.regressors() for f in r.features())}
+        summaries = (self.grower.summaries[id] for id in self.grower.open)
+        dense = {summary.feature: summary for summary in summaries if summary.is_dense}
+        features = dict.fromkeys(f for regressor in regressors for f in regressor.features())
+        cheap = (
+            f for f in features if f in dense and all(one.scan in scans for one in singles([f]))
+        )
+        return [dense[feature] for feature in islice(cheap, SHORTLIST)]
 
     def fit(self, readings: Readings, sample: Sample, train: Mask) -> Model:
         weights = sample.weights * train
@@ -109,6 +131,7 @@ class Scorecard(Learner):
             # The larger sample has its classes in other shares, and so another start.
             fit.base += stage.base - self._start(output, self.sample, self.train).base
             if share < 1:
+                self._reshape(fit, readings, stage.gain)
                 fit.boost(REFIT_RATE, share * stage.gain)
                 self._prune(fit, stage.gain)
         if len(fits) > 1:
@@ -121,6 +144,17 @@ class Scorecard(Learner):
                 fits[output].boost(REFIT_RATE, share * self._stages[output].gain)
                 points[output] = fits[output].points
         return fits
+
+    def _reshape(self, fit: Fit, readings: Readings, gain: float) -> None:
+        """More targets show weaker features, and place the bands better."""
+        shaper = Shaper(self.guide)
+        shaper.offer(
+            dataclasses.replace(s, targets=readings.size, values=readings.numbers[s.feature])
+            for s in self.shortlist
+        )
+        for _ in range(RESHAPINGS if self.shortlist else 0):
+            fit.offer(shaper.shapes(fit, fit.derivatives()))
+            fit.boost(REFIT_RATE, gain)
 
     def _holds_out_latest(self) -> bool:
         times = self.sample.times

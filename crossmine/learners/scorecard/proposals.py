@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,20 +10,11 @@ from crossmine.database.arrays import Floats, Mask
 from crossmine.learners.regressors import Indicator, Regressor
 from crossmine.learners.scorecard.fit import Fit
 from crossmine.learners.scorecard.losses import Derivatives
-from crossmine.learners.scorecard.shapes import Ranking, Shapes
+from crossmine.learners.scorecard.shaper import DISCOUNT, Shaper
 from crossmine.search.gain import Choice, Objective, Scorer
 from crossmine.search.grower import Grower, covered
-from crossmine.search.guide import PREFERRED_SHARE
 
-LEADERS = 40  # Features whose shapes are proposed in a round. A round seldom uses ten.
-EXACT = 5  # Of those, the ones that are tried at every threshold. Each takes a sort.
-
-# The best of many tries gains something by luck, so a gain counts for less the more was tried to
-# find it. These shares were chosen by cross-validation and backtests on public data sets.
-DISCOUNT = 0.65  # For each unit of complexity, such as a constraint inside a feature.
-CONDITION_DISCOUNT = 0.8  # For each further predicate of a rule.
-STEP_DISCOUNT = 0.8  # For a step beside a ramp, which also ranks the targets within a band.
-EXACT_DISCOUNT = 0.9  # For a step off the grid.
+CONDITION_DISCOUNT = 0.8  # Of a rule's gain, for each further predicate. See `DISCOUNT`.
 
 # For growing a rule in SQL. Gains there are in units of what a useless predicate gains.
 WEIGHT_BITS = 2  # Each takes a further pass over the ID sets, and more changed nothing.
@@ -38,29 +28,13 @@ class Proposer:
     def __init__(self, grower: Grower, train: Mask, random: np.random.Generator) -> None:
         self.grower, self.guide, self.train, self.random = grower, grower.guide, train, random
         self._ranked: set[int] = set()
-        self._rankings: list[Ranking] = []
-        # The shapes of each ranked summary, where their gains start, and what those are worth.
-        self._shapes: list[Shapes] = []
-        self._starts = [0]
-        self._worths: list[float] = []
+        self.shaper = Shaper(self.guide)
 
     def shapes(self, fit: Fit, at: Derivatives) -> Iterator[Regressor]:
-        """The best shapes of the leading features."""
-        self._rank_new_summaries()
-        if not self._rankings:
-            return
-        gains = np.concatenate([ranking.gains(at, fit.ridge) for ranking in self._rankings])
-        bests = np.maximum.reduceat(gains, self._starts[:-1]) * self._worths
-        # Rounded, so that of two features that are the same the earlier always leads.
-        leaders = np.argsort(-bests.astype(np.float32).round(3), kind="stable")[:LEADERS]
-        for rank, place in enumerate(leaders.tolist()):
-            shapes, worth = self._shapes[place], self._worths[place]
-            own = gains[self._starts[place] : self._starts[place + 1]]
-            exact = dict(shapes.exact_steps(at, fit.ridge)) if rank < EXACT else {}
-            for shape in shapes.best(own, exact.values()):
-                yield from self._valued(shape, worth)
-            for step in exact:
-                yield from self._valued(step, worth * EXACT_DISCOUNT)
+        grower = self.grower
+        self.shaper.offer(grower.summaries[id] for id in grower.open if id not in self._ranked)
+        self._ranked.update(grower.open)
+        return self.shaper.shapes(fit, at)
 
     def rules(self, at: Derivatives) -> Iterator[Regressor]:
         """Each beginning of a rule that is grown in SQL on what the model leaves unexplained."""
@@ -75,34 +49,12 @@ class Proposer:
                 complexity = max(summary.complexity for summary in summaries)
                 worth = DISCOUNT**complexity * CONDITION_DISCOUNT ** (len(rule) - 1)
                 predicates = tuple(choice.predicate for choice in rule)
-                yield from self._valued(Indicator(covered(rule).astype(float), predicates), worth)
+                yield from self.shaper.valued(
+                    Indicator(covered(rule).astype(float), predicates), worth
+                )
 
     def explore(self, at: Derivatives) -> bool:
         return self.grower.explore(self._objective(at.gradient))
-
-    def _valued(self, regressor: Regressor, worth: float) -> Iterator[Regressor]:
-        """The regressor with its worth and its sign, unless the directions leave it no sign."""
-        guide, features = self.guide, regressor.features()
-        if regressor.predicates:
-            signs = [sign for sign in (1, -1) if guide.permits(regressor.predicates, sign)]
-        else:
-            signs = [sign for sign in (1, -1) if guide.direction(features[0]) * sign >= 0]
-            worth /= STEP_DISCOUNT  # Gains are on a step's scale, so a ramp's counts for more.
-        if all(map(guide.prefers, features)):
-            worth /= PREFERRED_SHARE
-        if signs:
-            yield replace(regressor, worth=worth, sign=sum(signs))  # 0 if both are allowed.
-
-    def _rank_new_summaries(self) -> None:
-        fresh = [self.grower.summaries[id] for id in self.grower.open if id not in self._ranked]
-        self._ranked.update(self.grower.open)
-        shapes = [Shapes(s) for s in fresh if s.candidates and not self.guide.missing([s.feature])]
-        if shapes:
-            self._rankings.append(Ranking(shapes))
-        for each in shapes:
-            self._shapes.append(each)
-            self._starts.append(self._starts[-1] + len(each.table))
-            self._worths.append(DISCOUNT**each.summary.complexity)
 
     def _objective(self, gradient: Floats) -> Objective:
         """Rounds the gradient at random to a few bits, which leaves every sum of it unbiased."""

@@ -43,6 +43,7 @@ class Selection:
         self, proposer: Proposer, rate: float, sample: Sample, tick: Callable[[], None]
     ) -> None:
         self.proposer, self.rate, self.sample, self.tick = proposer, rate, sample, tick
+        self.tried: dict[Regressor, None] = {}  # All that got points in any round.
 
     def trial(self, fit: Fit, held: Mask) -> Stage:
         """The last stage at which the held-out targets' loss is as good as at the best."""
@@ -92,6 +93,7 @@ class Selection:
                 return
             reached = max(down_to, FALL * best)
             fit.boost(self.rate, reached)
+            self.tried |= dict.fromkeys(fit.regressors)
             self.tick()
             yield reached
             if reached == down_to:
@@ -101,11 +103,7 @@ class Selection:
         """Offer the fit some regressors, and return the best gain. Rules stay on offer."""
         at = fit.derivatives()
         rules += self.proposer.rules(at)
-        offered = {regressor.key: regressor for regressor in fit.regressors}
-        for regressor in (*self.proposer.shapes(fit, at), *rules):
-            offered.setdefault(regressor.key, regressor)
-        fresh = list(offered.values())[len(fit.regressors) :]
-        fit.add(dict.fromkeys(fresh, 0.0), (regressor.searched for regressor in fresh))
+        fit.offer([*self.proposer.shapes(fit, at), *rules])
         return fit.best_gain()
 
     def _by_chance(self) -> float:

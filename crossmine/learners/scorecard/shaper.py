@@ -1,0 +1,74 @@
+"""Proposes the best steps and ramps of the leading features."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from crossmine.learners.regressors import Regressor
+from crossmine.learners.scorecard.fit import Fit
+from crossmine.learners.scorecard.losses import Derivatives
+from crossmine.learners.scorecard.shapes import Ranking, Shapes
+from crossmine.search.guide import PREFERRED_SHARE, Guide
+from crossmine.search.summary import Summary
+
+LEADERS = 40  # Features whose shapes are proposed in a round. A round seldom uses ten.
+EXACT = 5  # Of those, the ones that are tried at every threshold. Each takes a sort.
+
+# The best of many tries gains something by luck, so a gain counts for less the more was tried to
+# find it. These shares were chosen by cross-validation and backtests on public data sets.
+DISCOUNT = 0.65  # For each unit of complexity, such as a constraint inside a feature.
+STEP_DISCOUNT = 0.8  # For a step beside a ramp, which also ranks the targets within a band.
+EXACT_DISCOUNT = 0.9  # For a step off the grid.
+
+
+class Shaper:
+    def __init__(self, guide: Guide) -> None:
+        self.guide = guide
+        self._rankings: list[Ranking] = []
+        # The shapes of each ranked summary, where their gains start, and what those are worth.
+        self._shapes: list[Shapes] = []
+        self._starts = [0]
+        self._worths: list[float] = []
+
+    def offer(self, summaries: Iterable[Summary]) -> None:
+        shapes = [
+            Shapes(s) for s in summaries if s.candidates and not self.guide.missing([s.feature])
+        ]
+        if shapes:
+            self._rankings.append(Ranking(shapes))
+        for each in shapes:
+            self._shapes.append(each)
+            self._starts.append(self._starts[-1] + len(each.table))
+            self._worths.append(DISCOUNT**each.summary.complexity)
+
+    def shapes(self, fit: Fit, at: Derivatives) -> Iterator[Regressor]:
+        if not self._rankings:
+            return
+        gains = np.concatenate([ranking.gains(at, fit.ridge) for ranking in self._rankings])
+        bests = np.maximum.reduceat(gains, self._starts[:-1]) * self._worths
+        # Rounded, so that of two features that are the same the earlier always leads.
+        leaders = np.argsort(-bests.astype(np.float32).round(3), kind="stable")[:LEADERS]
+        for rank, place in enumerate(leaders.tolist()):
+            shapes, worth = self._shapes[place], self._worths[place]
+            own = gains[self._starts[place] : self._starts[place + 1]]
+            exact = dict(shapes.exact_steps(at, fit.ridge)) if rank < EXACT else {}
+            for shape in shapes.best(own, exact.values()):
+                yield from self.valued(shape, worth)
+            for step in exact:
+                yield from self.valued(step, worth * EXACT_DISCOUNT)
+
+    def valued(self, regressor: Regressor, worth: float) -> Iterator[Regressor]:
+        """The regressor with its worth and its sign, unless the directions leave it no sign."""
+        guide, features = self.guide, regressor.features()
+        if regressor.predicates:
+            signs = [sign for sign in (1, -1) if guide.permits(regressor.predicates, sign)]
+        else:
+            signs = [sign for sign in (1, -1) if guide.direction(features[0]) * sign >= 0]
+            worth /= STEP_DISCOUNT  # Gains are on a step's scale, so a ramp's counts for more.
+        if all(map(guide.prefers, features)):
+            worth /= PREFERRED_SHARE
+        if signs:
+            yield replace(regressor, worth=worth, sign=sum(signs))  # 0 if both are allowed.
