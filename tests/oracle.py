@@ -8,9 +8,10 @@ from decimal import Decimal
 
 from psycopg.sql import Identifier
 
-from crossmine.paths.path import Has, Test
+from crossmine.paths.path import Field, Has, Test
 
 SUMMARIES = {
+    "Count": len,
     "Value": min,
     "Lowest": min,
     "Highest": max,
@@ -19,6 +20,50 @@ SUMMARIES = {
     "Share": statistics.fmean,
     "Spread": statistics.pstdev,
     "Distinct": lambda values: len(set(values)),
+}
+PAIRS = {"Difference": lambda a, b: a - b, "Ratio": lambda a, b: a / b if b else None}
+CALENDAR = {
+    "hour": lambda t: t.hour,
+    "weekday": lambda t: t.isoweekday(),
+    "month": lambda t: t.month,
+}
+
+
+def latest(aged, _):
+    values = [value for age, value in aged if age == min(age for age, _ in aged)]
+    return None if not values or None in values else max(values)
+
+
+def last_few(aged, _):
+    newest = sorted(aged, key=lambda row: (row[0], -math.inf if row[1] is None else -row[1]))[:3]
+    known = [value for _, value in newest if value is not None]
+    return statistics.fmean(known) if known else None
+
+
+def gap(aged, _):
+    ages = [age for age, _ in aged]
+    return (max(ages) - min(ages)) / (len(ages) - 1) if len(set(ages)) > 1 else None
+
+
+def faded(aged, feature):
+    return [(0.5 ** min(100, age / feature.half_life), v) for age, v in aged if v is not None]
+
+
+def fading_average(aged, feature):
+    weights, values = zip(*faded(aged, feature), strict=True) if faded(aged, feature) else ((), ())
+    return statistics.fmean(values, weights) if values else None
+
+
+# These take the age and the value of each row, and the feature.
+OVER_TIME = {
+    "Latest": latest,
+    "LatestIs": latest,
+    "LastFew": last_few,
+    "Gap": gap,
+    "ActiveDays": lambda aged, _: len({math.ceil(age) for age, _ in aged}),
+    "FadingCount": lambda aged, feature: sum(weight for weight, _ in faded(aged, feature)),
+    "FadingAverage": fading_average,
+    "FadingShare": fading_average,
 }
 
 
@@ -41,20 +86,29 @@ class Oracle:
         return compare(value, predicate.op, predicate.value) != predicate.negated
 
     def feature(self, feature, target):
-        table, rows = self.graph.target, [target]
-        for hop in feature.path:
-            table, rows = hop.link.table, [r for row in rows for r in self.hop(row, hop, target)]
         kind = type(feature).__name__
-        if kind == "Count":
-            return len(rows)
+        if kind in PAIRS:
+            first, second = (self.feature(operand, target) for operand in feature.operands)
+            return None if None in (first, second) else PAIRS[kind](first, second)
+        if kind == "Calendar":
+            moment = target[self.graph.as_of]
+            return moment and CALENDAR[feature.cycle](
+                datetime(1970, 1, 1) + timedelta(days(moment))
+            )
+        table, rows = self.graph.target, [(None, target)]  # Each with its age.
+        for hop in feature.path:
+            table = hop.link.table
+            rows = [found for age, row in rows for found in self.hop(row, hop, target, age)]
+            if hop.latest:
+                key = feature.path[-1].via[0].source_columns
+                known = (r for r in rows if self.lookup(r[1], feature.path[-1].via, target))
+                rows = sorted(known, key=lambda r: (r[0], [str(r[1][c]) for c in key]))[:1]
         of = getattr(feature, "test", None) or feature.field
-        values = [self.value(table, row, of, target) for row in rows]
-        if kind in ("Latest", "LatestIs"):
-            ages = [self.age(row[self.graph.tables[table].clock], target) for row in rows]
-            values = [value for value, age in zip(values, ages, strict=True) if age == min(ages)]
-            return None if not values or None in values else max(values)
-        known = [value for value in values if value is not None]
-        return SUMMARIES[kind](known) if known or kind in ("Total", "Distinct") else None
+        aged = [(age, self.value(table, row, of, target) if of else 1) for age, row in rows]
+        if kind in OVER_TIME:
+            return OVER_TIME[kind](aged, feature)
+        known = [value for _, value in aged if value is not None]
+        return SUMMARIES[kind](known) if known or kind in ("Count", "Total", "Distinct") else None
 
     def points(self, rule, key):
         """What a rule adds to a target's points, or None if it does not hold."""
@@ -66,14 +120,32 @@ class Oracle:
         value = term.centre if value is None else sorted((term.low, value, term.high))[1]
         return rule.points + term.slope * (value - term.centre)
 
-    def hop(self, row, hop, target):
+    def hop(self, row, hop, target, age=None):
+        """The rows that it leads to, each with its own age or else the one that it inherits."""
         start, table = self.lookup(row, hop.via, target), hop.link.table
-        rows = self.follow(start, hop.link, target) if start else []
-        if hop.within:
-            rows = [
-                r for r in rows if self.age(r[self.graph.tables[table].clock], target) <= hop.within
-            ]
-        return [r for r in rows if all(self.passes(table, r, c, target) for c in hop.where)]
+        if start and hop.but and str(start[hop.link.source_columns[0]]).lower() in hop.but:
+            return []
+        clock, found = self.graph.tables[table].clock, []
+        for far in self.follow(start, hop.link, target, hop.shared) if start else []:
+            own = self.age(far[clock], target) if clock else age
+            if hop.shared and clock:
+                own = min(self.ages(far, hop.link, target, far[clock]))
+            windows = [test.value for test in hop.tests if test.is_window and hop.shared]
+            others = [c for c in hop.where if not (hop.shared and c.is_window)]
+            is_recent = all(own <= most for most in (hop.within, *windows) if most)
+            is_settled = not hop.settled or own >= hop.settled
+            if is_recent and is_settled and all(self.passes(table, far, c, target) for c in others):
+                found.append((own, far))
+        return found
+
+    def ages(self, row, came_by, target, like):
+        """Of a row and of all that it hangs off, as times of the same type as `like`."""
+        table = self.graph.tables[came_by.table]
+        if table.clock:
+            yield self.age(as_type(row[table.clock], like), target)
+        for link in (link for link in table.parents if not link.undoes(came_by)):
+            for parent in self.join(row, link):
+                yield from self.ages(parent, link, target, like)
 
     def passes(self, table, row, condition, target):
         if isinstance(condition, Has):
@@ -94,8 +166,13 @@ class Oracle:
             self._joined[(link, *key)] = [] if None in key else matches
         return self._joined[(link, *key)]
 
-    def follow(self, row, link, target):
-        return [r for r in self.join(row, link) if self.visible(r, link, target)]
+    def follow(self, row, link, target, shared=False):
+        rows, clock = self.join(row, link), self.graph.tables[link.table].clock
+        if shared and self.graph.as_of:
+            like = (r[clock] if clock else target[self.graph.as_of] for r in rows)
+            pairs = zip(rows, like, strict=True)
+            return [r for r, time in pairs if None not in self.ages(r, link, target, time)]
+        return [r for r in rows if self.visible(r, link, target)]
 
     def visible(self, row, came_by, target):
         table = self.graph.tables[came_by.table]
@@ -124,19 +201,40 @@ class Oracle:
     def value(self, table, row, of, target):
         if isinstance(of, Test):
             return float(self.passes(table, row, of, target))
+        if of.is_total:
+            each = Field(of.column, times=of.times)
+            children = self.join(row, of.via[-1])
+            values = (
+                self.value(of.via[-1].table, c, each, target) if of.column else 1 for c in children
+            )
+            return sum(value or 0 for value in values)
         row, table = self.lookup(row, of.via, target), of.via[-1].table if of.via else table
+        if of.same:
+            return float(
+                bool(row) and row[of.column] is not None and row[of.column] == target[of.same]
+            )
         if not row or of.column is None:
             return row and 1.0
         value, facts = row[of.column], self.graph.tables[table]
         if self.graph.as_of and (isinstance(value, date) or of.column == facts.clock):
             return self.age(value, target)
         value = plain(value, facts.columns[of.column].type)
+        if of.times:
+            factor = plain(row[of.times], facts.columns[of.times].type)
+            return None if value is None or factor is None else value * factor
         if of.minus:
             other = plain(
                 target[of.minus], self.graph.tables[self.graph.target].columns[of.minus].type
             )
             return None if value is None or other is None else value - other
         return value
+
+
+def as_type(time, like):
+    """A day is known at its very end."""
+    if isinstance(like, datetime) and type(time) is date:
+        return datetime(time.year, time.month, time.day, 23, 59, 59)
+    return time.date() if type(like) is date and isinstance(time, datetime) else time
 
 
 def days(time):

@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 import pytest
 import random_schema
-from oracle import SUMMARIES, Oracle, foil_gain
+from oracle import OVER_TIME, PAIRS, SUMMARIES, Oracle, foil_gain
 
 from crossmine.database.compose import sql
 from crossmine.features.kinds import KINDS
@@ -64,8 +64,8 @@ class Always:
 
 def test_the_oracle_knows_every_kind_of_feature():
     """Patterns have their own, in brute_force.py."""
-    special = {"Count", "Latest", "LatestIs", "Contains"}
-    assert {kind.__name__ for kind in KINDS} == set(SUMMARIES) | special
+    known = {*SUMMARIES, *OVER_TIME, *PAIRS, "Calendar", "Contains"}
+    assert {kind.__name__ for kind in KINDS} == known
 
 
 @pytest.mark.parametrize("seed", SEEDS)

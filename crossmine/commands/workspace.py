@@ -129,7 +129,7 @@ class Workspace:
             return
         # One counter hides another behind it, and each would cost a further start.
         summaries = (self.space.summaries[id] for id in self.space.base)
-        fellows = [summary for summary in summaries if not summary.feature.path][:MAX_FELLOWS]
+        fellows = [summary for summary in summaries if not summary.relation][:MAX_FELLOWS]
         named = [summary.predicate(">=", 1) for summary in fellows if summary.test]
         more = self.audit.rewritten((summary.feature for summary in fellows), named)
         raise RestsOnRewritten(found + [new for new in more if str(new) not in map(str, found)])

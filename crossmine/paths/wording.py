@@ -114,9 +114,7 @@ class Wording:
         if not hop.link.columns:
             words.insert(0, "everyone's")
         elif hop.link not in self.graph.links[hop.link.source]:  # A pair of the target's keys.
-            words = [
-                f"{hop.link.table} {'rows' if plural else 'row'} of the same {' and '.join(hop.link.source_columns)}"
-            ]
+            words.append(f"of the same {' and '.join(hop.link.source_columns)}")
         elif hop.via and plural and is_first:
             words.insert(0, f"the {self._chain(hop.via)}'s")
         elif hop.via:

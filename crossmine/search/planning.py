@@ -27,8 +27,10 @@ from crossmine.schema.graph import TIMES, Column, Graph, Meaning, Skip
 from crossmine.search import profiling, quantities
 from crossmine.search.profiling import FEW_VALUES, ColumnProfile
 from crossmine.search.propagation import Propagator, Relation
+from crossmine.task import Task
 
 MAX_DIFFERENCES = 4  # For one relation. Pairs of columns would otherwise swamp the columns.
+NEAR = math.log(1.5)  # Two windows whose lengths differ by less say much the same.
 MAX_TOTALS = 4  # Of one child table's amounts.
 MAX_CODED_ROWS = 100_000  # In a larger relation, trying numbers as codes costs more than it finds.
 # A looked-up text names its row, and is no category, unless this many nearer rows share each.
@@ -102,17 +104,19 @@ def _shared_keys(graph: Graph, path: Path, via: Lookups) -> Iterator[Field]:
     """Whether a row has the same parent as the target, other than the one that led to it."""
     if not path or len(via) > 1:
         return
-    came_by = via[-1] if via else path[-1].link
+    came_by, own = via[-1] if via else path[-1].link, graph.tables[graph.target].columns
     for link in graph.links[table_at(graph, path, via)]:
         if link.up and len(link.columns) == 1 and not link.undoes(came_by):
+            [column] = link.source_columns
             for key, table in graph.compared_keys.items():
-                if table == link.table:
-                    yield Field(link.source_columns[0], via, same=key)
+                ends = (graph.tables[link.source].columns[column], own[key])
+                if table == link.table and all(end.skipped == Skip.KEY for end in ends):
+                    yield Field(column, via, same=key)
 
 
 class Planner:
-    def __init__(self, propagator: Propagator, aggregates: bool, cycles: list[Cycle]) -> None:
-        self.cycles = cycles
+    def __init__(self, propagator: Propagator, task: Task, cycles: list[Cycle]) -> None:
+        aggregates, self.horizon, self.cycles = task.learning.aggregates, task.horizon, cycles
         self.propagator, self.graph = propagator, propagator.graph
         self.kinds = [kind for kind in KINDS if aggregates or not kind.is_aggregate]
         self.aggregates = aggregates
@@ -216,11 +220,11 @@ class Planner:
             return []
         hop, clock = relation.clock
         lengths = windows.lengths(self.graph, reaches(relation.path[hop].link.table, clock.via))
-        nearest = {
-            min(lengths, key=lambda length: abs(math.log(length / age)))
-            for age in (ages.low, ages.eighth, ages.median)
-            if age > 0
-        }
+        wanted = [age for age in (ages.low, ages.eighth, ages.median) if age > 0]
+        # What came in the last horizon is the plainest guide to the next.
+        if self.horizon and all(abs(math.log(age / self.horizon)) > NEAR for age in wanted):
+            wanted.append(self.horizon)
+        nearest = {min(lengths, key=lambda length: abs(math.log(length / age))) for age in wanted}
         return sorted(length for length in nearest if length < ages.high)
 
     def _differences(self, relation: Relation, usable: Profiles) -> list[Field]:

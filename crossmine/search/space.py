@@ -54,9 +54,7 @@ class Space:
         self.summaries: list[Summary] = []
         self.extend = cache(self._extend)
         self._look_ahead = settings.look_ahead
-        self._planner = Planner(
-            self.propagator, settings.aggregates, cutoffs.cycles(self.graph, times)
-        )
+        self._planner = Planner(self.propagator, sources.task, cutoffs.cycles(self.graph, times))
         self._rolls_up = settings.aggregates and not self.propagator.cluster
         self._id_sets = IdSets(self.session)
         self._ids: dict[tuple[Feature, Test | None], int | None] = {}

@@ -9,15 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from crossmine.database.arrays import Floats, Ints, Mask
-from crossmine.features.feature import Feature
+from crossmine.features.feature import Feature, OfTest
 from crossmine.features.kinds.count import Count
 from crossmine.features.kinds.pairs import Difference
 from crossmine.features.kinds.value import Value
 from crossmine.paths.path import Field, Operator, Path, Test, Values, narrowed, without
 from crossmine.rules.rule import Predicate
+from crossmine.search.quantities import is_code
 from crossmine.search.thresholds import Gaps
 
 COUNTS = (1.0, 2.0, 4.0, 8.0)  # The thresholds on how often one of a column's many values occurs.
+# Complexities, which were set by backtests. All targets of one cut-off share the whole table's
+# level, so it fits their labels by luck far more easily than a feature of their own does.
+WHOLE_TABLE = 2.0
+ONE_AMOUNT = 0.5  # Of a test for one value of a number, which is more often a quantity than a code.
 
 
 class Candidate(NamedTuple):
@@ -89,11 +94,15 @@ class Summary:
         if field:
             details += len(field.via) + (2 if field.minus else 0)
         further_hops = max(0, len(feature.path) - 1) + sum(len(hop.via) for hop in feature.path)
-        return self.conditions - 1 + further_hops / 2 + details / 8
+        doubts = WHOLE_TABLE * any(not hop.link.columns for hop in feature.path)
+        test = feature.test if isinstance(feature, OfTest) else self.test
+        if test and test.op == "in" and not is_code(test.field.column or ""):
+            doubts += ONE_AMOUNT * any(isinstance(value, float) for value in _values(test))
+        return self.conditions - 1 + further_hops / 2 + details / 8 + doubts
 
     @property
     def counted_values(self) -> Values:
-        return self.test.value if self.test and isinstance(self.test.value, tuple) else ()
+        return _values(self.test)
 
     @cached_property
     def family(self) -> tuple[Path, Field] | None:
@@ -115,6 +124,10 @@ class Summary:
         if negated and self.feature.flips and not self.has_nulls:
             return Predicate(self.feature, "<" if op == ">=" else ">=", threshold)
         return Predicate(self.feature, op, threshold, negated)
+
+
+def _values(test: Test | None) -> Values:
+    return test.value if test and isinstance(test.value, tuple) else ()
 
 
 def combined(pair: Feature, first: Summary, second: Summary) -> Summary:

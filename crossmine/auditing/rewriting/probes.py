@@ -26,7 +26,7 @@ def probes(graph: Graph, features: Iterable[Feature]) -> dict[Feature, Subject]:
             is_sure = table.fixed or (name == graph.target and not graph.question)
         else:
             facts, is_key = table.columns[column], probe.field and not probe.field.column
-            readable = (Skip.KEY,) if is_key else (None,)
+            readable = (Skip.KEY, Skip.FORBIDDEN) if is_key else (None,)
             is_out = facts.skipped not in readable and not (probe.field and probe.field.as_text)
             is_sure = facts.fixed or is_out or column in (table.clock, table.until)
         if not is_sure:

@@ -98,7 +98,10 @@ class Pass:
         self._slopes = centred @ gradient
         self._curvatures = centred**2 @ curvature + fit.ridge
         worth = np.array([regressor.worth for regressor in fit.regressors])
-        self._scales = worth / self._curvatures / fit.loss.luck(centred, at)
+        # Where a few amounts are huge, the slope that a ramp would explain looks like luck too.
+        is_step = np.array([bool(regressor.predicates) for regressor in fit.regressors], bool)
+        luck = np.where(is_step, fit.loss.luck(centred, at), 1)
+        self._scales = worth / self._curvatures / luck
         self._signs = np.array([regressor.sign for regressor in fit.regressors])
         self._products = cache(lambda place: centred @ (centred[place] * curvature))
 

@@ -12,11 +12,10 @@ import numpy as np
 
 from crossmine.database.arrays import Floats, Ints
 from crossmine.features.feature import Feature
-from crossmine.learners.scorecard.losses import Loss
+from crossmine.learners.scorecard.losses import NEWTON_STEPS, Loss
 from crossmine.rules.rule import Predicate, Rule
 
 GROUPS = 7  # They keep about 95% of what the values' own points explain.
-NEWTON_STEPS = 3
 CLEAR_GAIN = 9.0  # On held-out targets: three standard errors.
 
 

@@ -161,12 +161,17 @@ class Scorecard(Learner):
         return bool(self.held.any() and times[self.held].min() > times[self.growing].max())
 
     def _held_losses(self, output: int, trial: Stage, half_life: float | None) -> Floats:
-        """Of the trial's regressors, boosted on with the old targets faded."""
+        """Of the trial's regressors, boosted anew with the old targets faded.
+
+        Their level is set by the held-out targets, as a season could pass for a lasting change.
+        """
         self._half_life = half_life
         fit = self._start(output, self.sample, self.growing)
         fit.add(dict.fromkeys(trial.effects, 0.0), (r.searched for r in trial.effects))
         fit.boost(REFIT_RATE, trial.gain)
-        return fit.loss.each(fit.points)[self.held]
+        self._half_life = None
+        loss = self._start(output, self.sample, self.held).loss
+        return loss.each(loss.levelled(fit.points))[self.held]
 
     def _identities(
         self, output: int, fit: Fit, readings: Readings, sample: Sample, train: Mask

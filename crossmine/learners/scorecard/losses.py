@@ -16,6 +16,7 @@ from crossmine.targets.sample import Sample
 LEAST_NOISE = 1e-8  # Of the label's own. An exact fit would otherwise divide by zero.
 # Of the mean absolute error. Within so much of zero an error's sign fades, so that steps settle.
 ROUNDED_TIP = 0.25
+NEWTON_STEPS = 3  # After so many, points are as good as settled.
 
 
 class Derivatives(NamedTuple):
@@ -45,6 +46,14 @@ class Loss(ABC):
 
     @abstractmethod
     def derivatives(self, points: Floats) -> Derivatives: ...
+
+    def levelled(self, points: Floats) -> Floats:
+        """With about the constant added that makes the loss least."""
+        for _ in range(NEWTON_STEPS):
+            gradient, curvature = self.derivatives(points)
+            step = gradient.sum() / max(curvature.sum(), 1e-300)
+            points = points + np.clip(step, -self.reach, self.reach)
+        return points
 
     def luck(self, columns: Floats, at: Derivatives) -> Floats:
         """What each of some centred columns would gain if it were useless."""

@@ -9,7 +9,7 @@ import numpy as np
 from crossmine.database.arrays import Floats, Mask
 
 HALF_LIVES = (1 / 3, 1 / 8)  # Of the time that the cut-offs span.
-CLEARLY = 2.0  # Standard errors by which the held-out loss must fall.
+CLEARLY = 0.5  # Standard errors by which the held-out loss must fall.
 
 
 def weights(times: Floats, rows: Mask, half_life: float | None) -> Floats:
