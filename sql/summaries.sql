@@ -51,3 +51,9 @@ FROM (
     FROM (SELECT count(*) AS n, nullif(max({time}) - min({time}), 0) AS span FROM {rows} GROUP BY {key}) parents
     WHERE span > 0
 ) paced;
+
+-- name: profile
+-- What is sent of one column, from its count, its different values, and of a text all its values.
+n{place}, cardinality(v{place}), CASE WHEN cardinality(v{place}) <= {few} THEN v{place} END, q{place}, w{place},
+(SELECT value FROM unnest(a{place}) value WHERE value IS NOT NULL
+ GROUP BY 1 HAVING count(*) >= {common} * total ORDER BY count(*) DESC, 1 LIMIT 1)

@@ -41,7 +41,7 @@ REWRITES = {
     "key of a state": (
         f"""CREATE TABLE s (id int PRIMARY KEY, c text); INSERT INTO s VALUES (0, 'x'), (1, 'y');
             ALTER TABLE member ADD s_id int REFERENCES s; UPDATE member SET s_id = {GONE}::int""",
-        "s.c",
+        "member.s_id",
     ),
     "side table": (
         f"""CREATE TABLE s (id int PRIMARY KEY REFERENCES member, c int);

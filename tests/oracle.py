@@ -216,6 +216,8 @@ class Oracle:
         if not row or of.column is None:
             return row and 1.0
         value, facts = row[of.column], self.graph.tables[table]
+        if of.as_text:
+            return None if value is None else str(value)
         if self.graph.as_of and (isinstance(value, date) or of.column == facts.clock):
             return self.age(value, target)
         value = plain(value, facts.columns[of.column].type)

@@ -302,7 +302,7 @@ def test_stored_sets_are_live_and_can_be_combined_refreshed_and_dropped(db):
 def test_a_rule_of_order_alone_is_learned_with_patterns_and_missed_without(db, model):
     db.run(ORDERED.format(1))
     patterns = [{"sequence": EVENTS, "query": "support(all) >= 10% and length <= 2"}]
-    db.train(**TIMED, model=model, name="plain")
+    db.train(**TIMED, model=model, name="plain", learning={"aggregates": False})
     version = db.train(**TIMED, model=model, patterns=patterns)
     assert "contain the sequence [fail change]" in words(version) or "[change fail]" in words(
         version

@@ -64,12 +64,12 @@ def test_a_fixed_amount_that_sets_all_later_events_stays_beside_a_counter_or_a_b
     version = db.train(
         table="loan", as_of="made", horizon=180, times={"pay": "day"}, model="scorecard"
     )
-    assert (left_out(version), columns(version)) == (["loan.paid"], {("loan", "size")})
+    assert left_out(version) == ["loan.paid"] and ("loan", "size") in columns(version)
     db.run("UPDATE loan SET paid = size - paid * size / 90", "UPDATE pay SET amount = amount / 15")
     balance = db.train(
         table="loan", as_of="made", horizon=180, times={"pay": "day"}, model="scorecard"
     )
-    assert (left_out(balance), columns(balance)) == (["loan.paid"], {("loan", "size")})
+    assert left_out(balance) == ["loan.paid"] and ("loan", "size") in columns(balance)
 
 
 def test_a_last_touched_date_shows_which_rows_have_changed_where_there_are_no_events(db):

@@ -10,7 +10,7 @@ BANK = """
     CREATE TABLE visit (id serial PRIMARY KEY, customer_id int REFERENCES customer, at {1}, amount int);
     CREATE INDEX ON visit (customer_id);
     SET TimeZone = 'UTC';
-    INSERT INTO customer SELECT i, timestamp '2020-06-01 09:00' + i % 200 * interval '1 day' FROM generate_series(1, 400) i;
+    INSERT INTO customer SELECT i, timestamp '2020-06-01 09:00' + i % 40 * interval '5 days' FROM generate_series(1, 400) i;
     INSERT INTO visit (customer_id, at, amount)
     SELECT id, applied::date - 1 - floor(random() * 90)::int, random() * 1000 FROM customer, generate_series(1, 3);
     UPDATE customer c SET label = (SELECT max(amount) >= 850 FROM visit WHERE customer_id = c.id) <> (random() < 0.15);

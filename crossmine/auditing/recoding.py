@@ -59,7 +59,8 @@ def _tested(model: Model) -> dict[tuple[str, str], list[Values]]:
     """The sets of values that each column is tested for."""
     found: dict[tuple[str, str], list[Values]] = {}
     for start, test in _tests(model):
-        if test.field.column and isinstance(test.value, tuple):
+        # A group of merchants or postcodes loses members in the ordinary course of things.
+        if test.field.column and isinstance(test.value, tuple) and not test.field.as_text:
             table = reaches(start, test.field.via)
             found.setdefault((table, test.field.column), []).append(test.value)
     return found
@@ -77,8 +78,7 @@ def _tests(model: Model) -> Iterator[tuple[str, Test]]:
     for rule in model.rules:
         for predicate in rule.predicates:
             feature = predicate.feature
-            # A group of merchants or postcodes loses members in the ordinary course of things.
-            if feature.field and feature.is_category(graph) and not feature.field.as_text:
+            if feature.field and feature.is_category(graph):
                 yield table_at(graph, feature.path), Test(feature.field, "in", predicate.value)
 
 

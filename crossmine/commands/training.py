@@ -14,6 +14,7 @@ from crossmine.commands.mining import inlined
 from crossmine.commands.workspace import Job, Learned, Workspace, learn, progress
 from crossmine.database.arrays import Floats, Mask
 from crossmine.database.session import Session
+from crossmine.features.subjects import subjects
 from crossmine.paths.path import Path, table_at
 from crossmine.paths.wording import Wording
 from crossmine.rules.model import Model, decide
@@ -105,11 +106,13 @@ def _notes(workspace: Workspace, sources: Sources, model: Model, remarks: list[s
         if path not in space.running
     }
     tried = near | {graph.target} | {table_at(graph, path) for path in (*paths, *space.running)}
+    read = {subject for feature in model.features() for subject in subjects(graph, feature)}
     columns = {
         f"{table}.{name}": column.skipped
         for table in sources.reached
         for name, column in graph.tables[table].columns.items()
         if column.skipped and column.skipped != Skip.KEY and name != OUTCOME
+        if (table, name) not in read
     }
     skipped = dict(sources.skipped)
     skipped |= {table: DISTANT for table in sources.reached if table not in tried}

@@ -136,9 +136,9 @@ class Workspace:
 
     def _check_identities(self, models: list[Model]) -> None:
         """They are chosen only when the points are fitted."""
-        predicates = [p for model in models for rule in model.rules for p in rule.predicates]
-        named = [p for p in predicates if p.feature.field and p.feature.field.as_text]
-        if found := self.audit.rewritten((predicate.feature for predicate in named), named):
+        features = (feature for model in models for feature in model.features())
+        chosen = [f for f in features if not f.path and f.field and f.field.as_text]
+        if found := self.audit.rewritten(chosen, named=()):
             raise RestsOnRewritten(found)
 
     def _read(self, learners: list[Learner]) -> Readings:

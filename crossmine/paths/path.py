@@ -154,6 +154,11 @@ def column_at(graph: Graph, path: Path, field: Field) -> Column | None:
     return None if field.column is None else columns[field.column]
 
 
+def is_number(field: Field, column: Column | None) -> bool:
+    """Whether a field that reads this column is a number. Otherwise it is a text."""
+    return not field.as_text and (not column or bool(field.same) or column.kind != "category")
+
+
 def reaches(table: str, via: Lookups) -> str:
     """The table that lookups from `table` end at."""
     return via[-1].table if via else table

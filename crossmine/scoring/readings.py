@@ -14,6 +14,7 @@ from crossmine.database.workers import Workers
 from crossmine.features.feature import Feature
 from crossmine.rules.model import Model
 from crossmine.rules.rule import Predicate, Rule
+from crossmine.schema import values
 from crossmine.scoring.feature_query import FeatureQuery
 from crossmine.scoring.indexes import Indexes
 from crossmine.targets.rows import TargetRows
@@ -25,6 +26,7 @@ class Readings:
     """One number for each target and feature.
 
     A category comes as its place among the values that the predicates name, or 0 for any other.
+    An identity that none names comes as a hash.
     """
 
     def __init__(self, features: Iterable[Feature], predicates: Iterable[Predicate], size: int):
@@ -102,6 +104,8 @@ class Readings:
         value = query.values[feature]
         if not feature.is_category(query.graph):
             return value
+        if feature.field and feature.field.as_text and feature not in self.named:
+            return values.identity(value, "text")
         places = literal(json.dumps(self.named.get(feature, {}), ensure_ascii=False))
         place = "CASE WHEN {0} IS NOT NULL THEN coalesce(({1}::jsonb -> {0})::int, 0) END"
         return sql(place, value, places)

@@ -66,6 +66,9 @@ def fields(graph: Graph, path: Path, lookups: list[Lookups], rolls_up: bool) -> 
             has_no_age = column.type in TIMES and graph.cutoff_type not in (None, *TIMES)
             if usable and not has_no_age:
                 found.append(Field(name, via))
+            # In a history, a number such as `status_id` says what kind of event a row is.
+            if path and not via and column.skipped == Skip.IDENTIFIER and name not in table.key:
+                found.append(Field(name, as_text=True))
         found += _shared_keys(graph, path, via)
     if path and () in lookups:
         found += _products(graph, table_at(graph, path), ())
@@ -136,7 +139,7 @@ class Planner:
             cause = found.skipped or (Skip.UNIQUE if self._is_name(relation, field) else None)
             is_constant = found.rows == relation.rows and found.distinct + found.has_nulls <= 1
             is_constant |= field in fixed
-            if cause and field not in work.levels:
+            if cause and field not in work.levels and not field.as_text:
                 table = table_at(self.graph, relation.path, field.via)
                 work.skipped[f"{table}.{field.column}"] = cause
             elif not cause and not is_constant:
@@ -170,7 +173,9 @@ class Planner:
             amounts=[f for f in numbers if self._is_amount(path, f) and (f.is_total or not f.via)],
             differences=differences,
             categories=[
-                f for f, found in usable.items() if not found.numeric and found.distinct > 2
+                f
+                for f, found in usable.items()
+                if not found.numeric and found.distinct > 2 and not f.as_text
             ],
             tests=tests,
             kinds=kinds,
@@ -194,7 +199,7 @@ class Planner:
             if found.known and found.has_nulls:
                 yield Test(field, "null")
             if self._has_values(relation, field):
-                yield from (Test(field, "in", (value,)) for value in found.values)
+                yield from (Test(field, "in", (value,)) for value in found.telling)
 
     def _listed(self, relation: Relation, usable: Profiles) -> Iterator[tuple[Field, Values]]:
         """The columns that have values with no features yet, and the values that do have them."""
@@ -202,10 +207,10 @@ class Planner:
             if not relation.path:
                 if not found.numeric or found.may_be_codes:
                     yield field, ()
-            elif self._has_values(relation, field):
+            elif self._has_values(relation, field) and not field.as_text:
                 some_unseen = not found.numeric and found.rows < relation.rows
                 if some_unseen or not found.values:
-                    yield field, found.values
+                    yield field, found.telling
 
     def _has_values(self, relation: Relation, field: Field) -> bool:
         """Whether rules may test a field of a path's rows for single values."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from crossmine.database.compose import Sql, commas, name, sql
+from crossmine.database.compose import Sql, commas, literal, name, sql, statement
 from crossmine.database.session import Session
 from crossmine.paths.path import Values
 from crossmine.schema import values
@@ -13,8 +13,9 @@ from crossmine.schema.graph import Skip, Table
 from crossmine.schema.row import Row
 
 ROWS = 1_000  # To glance at. A value that one row in a hundred has is then all but sure to be seen.
-MAX_COLUMNS = 200  # In one statement. Each takes five of its 1,664 columns.
+MAX_COLUMNS = 200  # In one statement. Each takes six of its 1,664 columns.
 FEW_VALUES = 12  # Up to this many, each value gets features of its own. The months are so few.
+COMMON = 0.15  # Of many values, one with this share of the rows gets features of its own too.
 MAX_CODES = 64  # Up to this many, whole numbers may be codes as well as quantities.
 ROWS_PER_CODE = 5  # A code repeats. Numbers that do not are just few.
 FREE_TEXT_LENGTH = 80  # Characters, on average. No category's name fills a line.
@@ -45,6 +46,12 @@ class ColumnProfile:
     quantiles: Quantiles | None  # Of numbers.
     whole: bool
     length: float  # Of text, on average.
+    commonest: str | None  # Of texts, if many rows have it.
+
+    @property
+    def telling(self) -> Values:
+        """The values that get features of their own."""
+        return self.values or ((self.commonest,) if self.commonest is not None else ())
 
     @property
     def skipped(self) -> Skip | None:
@@ -79,22 +86,25 @@ def profile(session: Session, rows: Sql, columns: list[tuple[Sql, bool]]) -> lis
     counts = "count({0}), array_agg(DISTINCT {0}) FILTER (WHERE {0} IS NOT NULL)"
     of_number = (
         "percentile_disc('{{.03, .125, .5, .8, .95}}'::float8[]) WITHIN GROUP (ORDER BY {0}),"
-        " bool_and({0} = floor({0}))"
+        " bool_and({0} = floor({0})), NULL::text[]"
     )
-    of_text = "NULL, avg(length({0}))"
+    of_text = "NULL, avg(length({0})), array_agg({0})"
     aggregates = commas(
         sql("{}, {}", sql(counts, value), sql(of_number if numeric else of_text, value))
         for value, numeric in columns
     )
     places = range(len(columns))
-    aliases = commas(sql("n{0}, v{0}, q{0}, w{0}", place) for place in places)
-    sent = "n{0}, cardinality(v{0}), CASE WHEN cardinality(v{0}) <= {1} THEN v{0} END, q{0}, w{0}"
-    selected = commas(sql(sent, place, FEW_VALUES) for place in places)
+    aliases = commas(sql("n{0}, v{0}, q{0}, w{0}, a{0}", place) for place in places)
+    selected = commas(
+        statement("summaries.profile", place=place, few=FEW_VALUES, common=literal(COMMON))
+        for place in places
+    )
     query = "SELECT total, {} FROM (SELECT count(*), {} FROM {}) p (total, {})"
     [(total, *facts)] = session.rows(sql(query, selected, aggregates, rows, aliases))
     profiles = []
     for place, (_, numeric) in enumerate(columns):
-        known, distinct, few_values, quantiles, whole_or_length = facts[5 * place : 5 * place + 5]
+        own = facts[6 * place : 6 * place + 6]
+        known, distinct, few_values, quantiles, whole_or_length, commonest = own
         profiles.append(
             ColumnProfile(
                 numeric=numeric,
@@ -105,6 +115,7 @@ def profile(session: Session, rows: Sql, columns: list[tuple[Sql, bool]]) -> lis
                 quantiles=Quantiles(*quantiles) if quantiles else None,
                 whole=numeric and bool(whole_or_length),
                 length=0.0 if numeric else float(whole_or_length or 0),
+                commonest=commonest,
             )
         )
     return profiles

@@ -11,7 +11,16 @@ from crossmine.database.compose import Sql, all_of, commas, name, sql
 from crossmine.database.workers import HEAD, Workers
 from crossmine.paths.citus import Cluster
 from crossmine.paths.comparison import compare
-from crossmine.paths.path import Field, Path, Test, column_at, dated_hop, table_at, untested
+from crossmine.paths.path import (
+    Field,
+    Path,
+    Test,
+    column_at,
+    dated_hop,
+    is_number,
+    table_at,
+    untested,
+)
 from crossmine.paths.query import Query, Scope
 from crossmine.schema.row import Row
 from crossmine.schema.sources import Sources
@@ -179,7 +188,7 @@ class Propagator:
         columns = []
         for field, column in relation.columns.items():
             facts = column_at(self.graph, relation.path, field)
-            columns.append((column, bool(facts is None or field.same or facts.kind != "category")))
+            columns.append((column, is_number(field, facts)))
         if relation.clock:
             columns.append((sql("age"), True))
         targets = max(FEWEST_PROFILED, self.size * profiling.ROWS // relation.rows)

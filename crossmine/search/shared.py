@@ -18,11 +18,11 @@ from crossmine.features.kinds.pairs import Difference, Ratio
 from crossmine.features.kinds.share import Share
 from crossmine.features.kinds.total import Total
 from crossmine.paths import windows
-from crossmine.paths.path import Field, Hop, Path, Test, narrowed
+from crossmine.paths.path import Field, Hop, Path, Test, is_number, narrowed
 from crossmine.paths.query import Query, Scope
 from crossmine.schema import values
-from crossmine.schema.graph import Graph, Link
-from crossmine.schema.row import Row
+from crossmine.schema.graph import Graph, Link, Table
+from crossmine.schema.row import Pairing, Row
 from crossmine.scoring.indexes import Indexes
 from crossmine.scoring.readings import Readings
 from crossmine.search import planning, profiling, quantities
@@ -44,7 +44,9 @@ MAX_LEVELS = 2  # Tables whose whole level is tried: the nearest.
 
 
 class Shared:
-    def __init__(self, propagator: Propagator, indexes: Indexes) -> None:
+    def __init__(self, propagator: Propagator, indexes: Indexes, times: Floats) -> None:
+        """`times` are the targets' cut-offs."""
+        self.times = times
         self.propagator, self.indexes, self.graph = propagator, indexes, propagator.graph
         self.workers = propagator.workers
 
@@ -75,12 +77,12 @@ class Shared:
                 link = Link(self.graph.target, near, ours.link.table, far, many=True, up=True)
                 yield (replace(ours, link=link, via=()),)
 
-    def whole_tables(self, paths: list[Path], times: Floats) -> Iterator[Path]:
+    def whole_tables(self, paths: list[Path]) -> Iterator[Path]:
         """All rows of the nearest dated tables, whoever's they are."""
         graph = self.graph
         tables = dict.fromkeys(path[0].link.table for path in paths)
         dated = [table for table in tables if graph.tables[table].clock and table != graph.target]
-        for table in dated[:MAX_LEVELS] if len(np.unique(times)) >= FEWEST_CUTOFFS else ():
+        for table in dated[:MAX_LEVELS] if len(np.unique(self.times)) >= FEWEST_CUTOFFS else ():
             yield (Hop(Link(graph.target, (), table, (), many=True, up=True), shared=True),)
 
     def summarise(self, path: Path) -> list[Summary]:
@@ -103,7 +105,7 @@ class Shared:
         hop, table = path[-1], self.graph.tables[path[-1].link.table]
         if not table.clock:
             return [path]
-        row = Row(table, "t")
+        row = self._seen(table)
         time = values.number(row.column(table.clock), table.columns[table.clock].type)
         key = commas(map(row.column, hop.link.columns)) or sql("()")
         query = statement("summaries.pace", time=time, key=key, rows=row.source())
@@ -122,6 +124,15 @@ class Shared:
             for days in sorted(nearest)
         ]
 
+    def _seen(self, table: Table) -> Row:
+        """Its rows before the last cut-off. Later ones must not sway the choice of features."""
+        if not table.clock:
+            return Row(table, "t")
+        clock = table.columns[table.clock]
+        time = values.number(clock.sql(table.clock), clock.type)
+        earlier = sql("{} < {}", time, literal(float(np.floor(self.times.max()))))
+        return Row(table, "t", pairing=Pairing(where=(earlier,)))
+
     def _profiles(self, path: Path) -> dict[Field, ColumnProfile]:
         """Of the table's own columns that do not depend on the target, over its first rows."""
         table = self.graph.tables[path[-1].link.table]
@@ -131,11 +142,11 @@ class Shared:
             if not field.same and field.column != table.clock
             if (facts := table.columns[str(field.column)]).kind != "time" and not facts.inputs
         ][: profiling.MAX_COLUMNS]
-        query, row = Query(Scope(self.graph, None, [], lambda _: sql("NULL"))), Row(table, "t")
+        query, row = Query(Scope(self.graph, None, [], lambda _: sql("NULL"))), self._seen(table)
         listed = commas(sql("{} AS c{}", query.value(row, f), i) for i, f in enumerate(fields))
         rows = sql("(SELECT {} FROM {} LIMIT {}) r", listed, row.source(), profiling.ROWS)
         columns = [
-            (sql("c{}", place), table.columns[str(field.column)].kind == "number")
+            (sql("c{}", place), is_number(field, table.columns[str(field.column)]))
             for place, field in enumerate(fields)
         ]
         found = profiling.profile(self.workers.session, rows, columns)
@@ -166,7 +177,7 @@ def _tests(profiles: dict[Field, ColumnProfile], amounts: list[Field]) -> Iterat
     """For each value of a category, for missing values, and for high ones that lie far out."""
     for field, found in profiles.items():
         if not found.numeric:
-            yield from (Test(field, "in", (value,)) for value in found.values)
+            yield from (Test(field, "in", (value,)) for value in found.telling)
         if found.has_nulls:
             yield Test(field, "null")
     for field in amounts:

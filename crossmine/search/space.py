@@ -79,7 +79,8 @@ class Space:
         self._follow_outcomes(sources.task.horizon)
         if self._rolls_up:
             self._follow_shared(
-                Shared(self.propagator, Indexes(self.graph, sources.entries)), sources.task.horizon
+                Shared(self.propagator, Indexes(self.graph, sources.entries), times),
+                sources.task.horizon,
             )
         self.base += self.add(comparing.of_two_sides(self.graph, list(self.summaries)))
         self.own_columns = {  # Of the target, and of the rows that it looks up.
@@ -127,7 +128,6 @@ class Space:
     def _follow_shared(self, shared: Shared, horizon: float | None) -> None:
         graph, paths = self.graph, list[Path]()
         for hop in self.fan_out.shared:
-            self.running.add((hop,))
             if hop.link.table != graph.target:
                 paths.append((replace(hop, shared=True),))
             elif graph.outcome:
@@ -142,9 +142,11 @@ class Space:
                     and not relation.path[0].within
                 ):
                     paths += shared.through_latest_rows(relation)
-        paths += shared.whole_tables(self.paths, self._times)
+        paths += shared.whole_tables(self.paths)
         for path in dict.fromkeys(paths):
-            self.base += self.add(shared.summarise(path))
+            if summaries := self.add(shared.summarise(path)):
+                self.base += summaries
+                self.running.add((replace(path[0], shared=False, settled=None), *path[1:]))
 
     def compare(self, leaders: Iterable[int]) -> list[int]:
         """Differences of the target's amounts that are among these summaries."""

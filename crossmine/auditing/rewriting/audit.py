@@ -22,7 +22,7 @@ from crossmine.features.feature import Feature
 from crossmine.paths.path import Lookups, is_dated
 from crossmine.paths.wording import Wording
 from crossmine.rules.rule import Predicate
-from crossmine.schema.graph import Rewritten, Subject, spelling
+from crossmine.schema.graph import Rewritten, Skip, Subject, spelling
 from crossmine.search.space import Space
 from crossmine.targets.sample import Sample
 from crossmine.targets.sampler import Sampler
@@ -74,9 +74,10 @@ class Audit:
         graph = self.graph
         read = probes(graph, features) if graph.as_of else {}
         undated = (p for p in read if not is_dated(graph, p.path) and p not in self._tested)
-        # A key's probe only asks whether it is set, which would be no news to list.
-        subjects = (read[p] for p in undated if not p.field or p.field.column or not read[p][1])
-        return sorted(set(map(spelling, subjects)))
+        # Every path has keys, so they would be no news to list.
+        subjects = {(table, column) for table, column in map(read.__getitem__, undated)}
+        keys = {(t, c) for t, c in subjects if c and graph.tables[t].columns[c].skipped == Skip.KEY}
+        return sorted(map(spelling, subjects - keys))
 
     @cached_property
     def _histories(self) -> list[tuple[History, Ints]]:

@@ -56,10 +56,12 @@ def _of_feature(graph: Graph, feature: Feature) -> Iterator[tuple[Feature, Subje
 
 
 def _of_keys(via: Lookups) -> Iterator[tuple[Feature, Subject]]:
-    """Whether each key on the target's way up is set. It may have been cleared on leaving."""
+    """Whether each key on the target's way up is set, and to what. It may stand for a state."""
     for end, link in enumerate(via, 1):
         if link.up:
-            yield Value(Field(None, via[:end])), (link.source, link.source_columns[-1])
+            key = link.source_columns[-1]
+            yield Value(Field(None, via[:end])), (link.source, key)
+            yield Value(Field(key, via[: end - 1], as_text=True)), (link.source, key)
 
 
 def _of_path(graph: Graph, before: Path, path: Path) -> Iterator[tuple[Feature, Subject]]:

@@ -25,7 +25,7 @@ class Gap(OfField, frozen=True, tag="gap"):
 
     def sql(self, rows: Rows) -> Sql:
         age = rows.value(self.field)
-        oldest, newest = (rows.aggregate(sql(call, age)) for call in ("max({})", "min({})"))
+        oldest, newest = rows.aggregate(sql("max({})", age)), rows.aggregate(sql("min({})", age))
         return sql("nullif({} - {}, 0) / ({} - 1)", oldest, newest, rows.count())
 
     def words(self, wording: Wording) -> str:

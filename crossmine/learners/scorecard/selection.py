@@ -14,8 +14,8 @@ from crossmine.learners.scorecard.fit import Effects, Fit
 from crossmine.learners.scorecard.proposals import Proposer
 from crossmine.targets.sample import Sample
 
-FALL = 0.75  # A round boosts until the best gain has fallen to this share. Then it proposes anew.
-MAX_ROUNDS = 50  # Enough for a gain to fall a millionfold.
+FALL = 0.6  # A round boosts until the best gain has fallen to this share. Then it proposes anew.
+MAX_ROUNDS = 30  # Enough for a gain to fall a millionfold.
 # Held-out targets stop noisy fits long before this gain. Clean ones go on gaining down to it, as
 # each step widens the margin between the classes.
 LEAST_GAIN = 0.4
@@ -26,8 +26,8 @@ BEYOND_CHANCE = 8.0
 # mostly luck, and a fit that has all the targets can bear to go further than the trial.
 DOUBT = 1.5
 FEW = 150  # With more held-out targets than this, the doubt falls, and their best stage is taken.
-PATIENCE = 3  # Rounds that must be so much worse before the trial ends.
-TRIAL_SHARE = 0.5  # Of the average.
+PATIENCE = 2  # Rounds that must be so much worse before the trial ends.
+TRIAL_SHARE = 0.4  # Of the average: a little under half, as the trial saw fewer targets.
 
 
 class Stage(NamedTuple):

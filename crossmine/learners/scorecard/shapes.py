@@ -49,6 +49,9 @@ class Shapes:
         yield self._step(op, 0.0 if op == "null" else self.summary.round_grid[place])
         if self.ramps and of_ramps.max() > max([*of_steps, *exact_gains]) - CLEARLY_BETTER:
             yield self._ramp(*self.ramps[of_ramps.argmax()])
+            # A straight line seldom leads at first, as its middle explains the most.
+            if (whole := (-1, len(self.summary.grid))) in self.ramps:
+                yield self._ramp(*whole)
 
     def exact_steps(self, at: Derivatives, ridge: float) -> Iterator[tuple[Regressor, float]]:
         """The best step at any threshold, where the grid has only some, and its gain."""
