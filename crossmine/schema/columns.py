@@ -11,7 +11,11 @@ OVERLAPS = "a PERIOD key, which may lead to rows after the cut-off; declare a jo
 
 
 def skip_keys(tables: Tables) -> None:
-    """Keys name rows and say nothing about them. A date is data even where it is in a key."""
+    """Keys name rows and say nothing about them.
+
+    A date is data even where it is in a key. So is a text that is only a part of the target's keys,
+    as a module's code is of a course's.
+    """
     keys = [(tables.target, tables.target.key)]
     for key in tables.keys:
         keys += [(key.child, key.columns), (key.parent, key.key)]
@@ -24,7 +28,9 @@ def skip_keys(tables: Tables) -> None:
                 keys.append((entry, (column,)))
     for entry, columns in keys:
         for column in columns:
-            if entry.columns[column].kind != "time":
+            kind = entry.columns[column].kind
+            is_part = entry is tables.target and len(columns) > 1 and kind == "category"
+            if kind != "time" and not is_part:
                 entry.columns[column].skipped = Skip.KEY
 
 
