@@ -53,7 +53,7 @@ FROM (
 ) paced;
 
 -- name: profile
--- What is sent of one column, from its count, its different values, and of a text all its values.
+-- What is sent of one column, given the aggregates that crossmine/search/profiling.py lists.
 n{place}, cardinality(v{place}), CASE WHEN cardinality(v{place}) <= {few} THEN v{place} END, q{place}, w{place},
-(SELECT value FROM unnest(a{place}) value WHERE value IS NOT NULL
- GROUP BY 1 HAVING count(*) >= {common} * total ORDER BY count(*) DESC, 1 LIMIT 1)
+CASE WHEN m{place} IS NOT NULL AND cardinality(array_positions(a{place}, m{place})) >= {common} * total
+     THEN m{place} END

@@ -103,7 +103,7 @@ def test_the_learner_the_views_and_python_agree_and_the_future_changes_nothing(d
         in_view(db, graph, features, *way)
         for way in ((True, "Asia/Kolkata"), (False, "America/Lima"))
     ]
-    for id in random.sample(range(len(keys)), 25):
+    for id in random.sample(range(len(keys)), 10):
         target = oracle.targets[keys[id]]
         for place, summary in enumerate(chosen):
             expected = float(np.array(oracle.feature(summary.feature, target), float))

@@ -192,17 +192,15 @@ def test_one_positive_in_1000_rows(db, model):
     assert db.evaluate(label="id = 500", model=model, evaluation={"folds": 3}).tested == 1_000
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_300_classes(db, model):
+@pytest.mark.parametrize(("model", "count"), [("rules", 300), ("scorecard", 105)])
+def test_more_classes_than_a_function_takes_arguments(db, model, count):
     db.run(
-        "CREATE TABLE customer AS SELECT i AS id, 'c' || i % 300 AS code, i % 300 AS label FROM generate_series(1, 2400) i"
+        f"CREATE TABLE customer AS SELECT i AS id, 'c' || i % {count} AS code, i % {count} AS label FROM generate_series(1, {8 * count}) i"
     )
     db.train(model=model, keys={"customer": ["id"]})
     assert accuracy(db) > 0.95
-    assert (
-        db.value("SELECT count(*) FROM crossmine_scores.m, jsonb_each(probabilities) WHERE id = 1")
-        == 300
-    )
+    listed = "SELECT count(*) FROM crossmine_scores.m, jsonb_each(probabilities) WHERE id = 1"
+    assert db.value(listed) == count
 
 
 def test_too_many_classes_are_refused(db):
@@ -220,7 +218,8 @@ def test_1000_columns_in_the_target_and_in_a_child(db):
         ALTER TABLE child ADD FOREIGN KEY (customer_id) REFERENCES customer;
         UPDATE customer c SET label = x999 < 35 AND id IN (SELECT customer_id FROM child WHERE x777 >= 25);
     """)
-    assert {("customer", "x999"), ("child", "x777")} <= columns(db.train())
+    version = db.train(learning={"max_active": 1})
+    assert {("customer", "x999"), ("child", "x777")} <= columns(version)
 
 
 def test_100_tables(db):

@@ -13,7 +13,7 @@ from crossmine.schema.graph import Skip, Table
 from crossmine.schema.row import Row
 
 ROWS = 1_000  # To glance at. A value that one row in a hundred has is then all but sure to be seen.
-MAX_COLUMNS = 200  # In one statement. Each takes six of its 1,664 columns.
+MAX_COLUMNS = 200  # In one statement. Each takes seven of its 1,664 columns.
 FEW_VALUES = 12  # Up to this many, each value gets features of its own. The months are so few.
 COMMON = 0.15  # Of many values, one with this share of the rows gets features of its own too.
 MAX_CODES = 64  # Up to this many, whole numbers may be codes as well as quantities.
@@ -86,15 +86,15 @@ def profile(session: Session, rows: Sql, columns: list[tuple[Sql, bool]]) -> lis
     counts = "count({0}), array_agg(DISTINCT {0}) FILTER (WHERE {0} IS NOT NULL)"
     of_number = (
         "percentile_disc('{{.03, .125, .5, .8, .95}}'::float8[]) WITHIN GROUP (ORDER BY {0}),"
-        " bool_and({0} = floor({0})), NULL::text[]"
+        " bool_and({0} = floor({0})), NULL::text[], NULL::text"
     )
-    of_text = "NULL, avg(length({0})), array_agg({0})"
+    of_text = "NULL, avg(length({0})), array_agg({0}), mode() WITHIN GROUP (ORDER BY {0})"
     aggregates = commas(
         sql("{}, {}", sql(counts, value), sql(of_number if numeric else of_text, value))
         for value, numeric in columns
     )
     places = range(len(columns))
-    aliases = commas(sql("n{0}, v{0}, q{0}, w{0}, a{0}", place) for place in places)
+    aliases = commas(sql("n{0}, v{0}, q{0}, w{0}, a{0}, m{0}", place) for place in places)
     selected = commas(
         statement("summaries.profile", place=place, few=FEW_VALUES, common=literal(COMMON))
         for place in places

@@ -6,6 +6,7 @@ The values alone cannot: a flight's number is of the same size as its time of de
 from __future__ import annotations
 
 import re
+from itertools import islice, product
 
 from crossmine.schema.graph import Column
 from crossmine.schema.naming import words
@@ -18,6 +19,7 @@ MONEY = re.compile(
 )
 HOW_MANY = re.compile(r"quantity|qty|unit|item|piece|hour|minute|night")
 EACH = re.compile(r"price|cost|rate|fee|tariff|fare")
+MAX_PRODUCTS = 2  # Of one table, as of a quantity with its price and with its cost.
 SAME_SPREAD = 0.15  # Of their range. Quantiles that differ by less are those of one quantity.
 
 
@@ -43,9 +45,10 @@ def are_alike(
 
 def products(amounts: dict[str, Column]) -> list[tuple[str, str]]:
     """How many, times how much each: by their names, or as a row's only two amounts."""
-    named = [(a, b) for a in amounts for b in amounts if _has(HOW_MANY, a) and _has(EACH, b)]
-    if named := [(a, b) for a, b in named if not _has(EACH, a)]:
-        return named[:2]
+    prices = [name for name in amounts if _has(EACH, name)]
+    counts = [name for name in amounts if _has(HOW_MANY, name) and name not in prices]
+    if counts and prices:
+        return list(islice(product(counts, prices), MAX_PRODUCTS))
     whole = [name for name, column in amounts.items() if column.type.startswith("int")]
     others = [name for name in amounts if name not in whole]
     return [(whole[0], others[0])] if len(whole) == len(others) == 1 else []

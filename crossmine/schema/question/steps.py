@@ -47,6 +47,11 @@ def find_events(tables: Tables, task: Task, within: Graph | None) -> list[Way]:
 
 def pose(tables: Tables, task: Task, graph: Graph, found: list[Way]) -> None:
     """Make the graph's targets pairs of a row and a cut-off."""
+    if any(entry.shards for entry in tables.reached()):
+        raise InputError(
+            "A question cannot be asked of Citus's tables. Make the targets a table of snapshots,"
+            " with a label and an `as_of`."
+        )
     if AS_OF in tables.target.columns:
         raise InputError(
             f"{tables.target.qualified} has a column {AS_OF}, which is what a question calls its"
