@@ -1,17 +1,24 @@
 """Every kind of feature means the same to the learner, to both shapes of view and to plain Python,
 and none can see its target's future. The schema is made to call for them all."""
 
+import re
 from random import Random
 
+import msgspec
 import numpy as np
 import pytest
-from harness import words
+from harness import accuracy, task, words
 from oracle import Oracle
 
 from crossmine.database.compose import sql
+from crossmine.database.session import Session
 from crossmine.features.feature import singles
 from crossmine.features.kinds import KINDS
 from crossmine.paths.wording import Wording
+from crossmine.reporting.explanation import explain
+from crossmine.rules.model import Model
+from crossmine.rules.rule import Predicate, Rule
+from crossmine.rules.version import Definition
 from crossmine.scoring.feature_query import FeatureQuery
 from crossmine.scoring.indexes import Indexes
 from crossmine.targets.rows import TargetRows
@@ -112,6 +119,14 @@ def test_the_learner_the_views_and_python_agree_and_the_future_changes_nothing(d
                 summary.feature.words(Wording(graph))
             )
 
+    rules = tuple(Rule((Predicate(f, "null", negated=True),), "true", points=0.1) for f in features)
+    model = Model("scorecard", graph, ("false", "true"), (0.0, 0.0), rules)
+    assert msgspec.json.decode(msgspec.json.encode(model), type=Model) == model
+    with Session(db.url) as session:
+        [explained] = explain(session, Definition(task=task(**TASK), model=model), keys[id])
+    shown = {reason.rule - 1: reason.conditions[0].value for reason in explained.reasons}
+    assert shown == pytest.approx({p: v for p, v in enumerate(views[0][keys[id][0]]) if v == v})
+
     middle = "(SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY day) FROM game)"
     db.run(f"""SET TimeZone = 'UTC';
         UPDATE fee SET quantity = 99 FROM result r WHERE r.id = result_id AND played >= {middle};
@@ -169,7 +184,9 @@ def test_no_arithmetic_is_done_on_codes_or_across_unlike_quantities(db):
         said = [summary.feature.words(Wording(space.graph)) for summary in space.summaries]
     assert "the total miles among leg rows" in said
     assert not [
-        phrase for phrase in said if "less" in phrase or "gate_code" in phrase or phrase == "era"
+        phrase
+        for phrase in said
+        if re.search("less|(total|average|spread of) gate_code|^era", phrase)
     ]
 
 
@@ -183,3 +200,20 @@ def test_old_targets_count_for_less_where_the_world_has_moved_on(db):
         "SELECT corr(probability, x), corr(probability, z) FROM crossmine_scores.m JOIN customer USING (id)"
     )
     assert new > 2 * old
+
+
+def test_a_rule_list_reaches_a_lookup_behind_four_hops(db):
+    levels = [
+        f"""CREATE TABLE l{n} (id serial PRIMARY KEY, up int REFERENCES {f"l{n - 1}" if n > 1 else "customer"});
+        INSERT INTO l{n} (up) SELECT id FROM {f"l{n - 1}" if n > 1 else "customer"}, generate_series(1, 2)"""
+        for n in range(1, 5)
+    ]
+    db.run(
+        "CREATE TABLE customer AS SELECT generate_series(1, 300) AS id; ALTER TABLE customer ADD PRIMARY KEY (id), ADD label boolean",
+        *levels,
+        """CREATE TABLE part AS SELECT i AS id, i = 0 AS is_rare FROM generate_series(0, 29) i; ALTER TABLE part ADD PRIMARY KEY (id);
+        ALTER TABLE l4 ADD part_id int REFERENCES part; UPDATE l4 SET part_id = floor(random() * 30); ANALYZE;
+        UPDATE customer SET label = id IN (SELECT l1.up FROM l1 JOIN l2 ON l2.up = l1.id JOIN l3 ON l3.up = l2.id JOIN l4 ON l4.up = l3.id WHERE part_id = 0)""",
+    )
+    assert "part's is_rare" in words(db.train())
+    assert accuracy(db) == 1

@@ -67,7 +67,7 @@ def test_a_guessed_clock_that_hides_everything_is_refused(db):
     db.run(DATES, "UPDATE visit SET at = '2024-01-01'")
     with pytest.raises(InputError, match=r'"visit" = false.*hides 100%'):
         db.train(as_of="applied")
-    assert not db.train(as_of="applied", times={"visit": "at"}).model.rules
+    assert "visit" not in words(db.train(as_of="applied", times={"visit": "at"}))
     timeless = db.train(as_of="applied", times={"visit": False})
     assert "visit.amount" in timeless.notes.untested
     assert "to test whether these are rewritten: visit" in db.cli("show", "m").stdout

@@ -17,6 +17,7 @@ from crossmine.database.arrays import Mask
 from crossmine.database.compose import sql
 from crossmine.database.workers import Workers
 from crossmine.features.feature import Feature
+from crossmine.features.kinds.value import is_identity
 from crossmine.learners.learner import Learner
 from crossmine.learners.rule_list import RuleList
 from crossmine.learners.scorecard.learner import Scorecard
@@ -137,8 +138,7 @@ class Workspace:
     def _check_identities(self, models: list[Model]) -> None:
         """They are chosen only when the points are fitted."""
         features = (feature for model in models for feature in model.features())
-        chosen = [f for f in features if not f.path and f.field and f.field.as_text]
-        if found := self.audit.rewritten(chosen, named=()):
+        if found := self.audit.rewritten(filter(is_identity, features), named=()):
             raise RestsOnRewritten(found)
 
     def _read(self, learners: list[Learner]) -> Readings:

@@ -17,6 +17,7 @@ class RelationProfile:
     path: Path  # Empty for the target's own row.
     numbers: list[Field]  # All that can be compared: with ages, looked-up numbers and differences.
     amounts: list[Field]  # The row's own quantities, which it makes sense to add up.
+    codes: list[Field]  # Numbers that may be compared, but not added up.
     differences: list[Field]  # Of an amount from one of the target's.
     categories: list[Field]  # Those with more than two values.
     tests: list[Test]  # For each value of the columns that have few, and for missing values.

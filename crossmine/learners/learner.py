@@ -52,7 +52,7 @@ class Learner(ABC):
         self.random = np.random.default_rng(settings.seed)
         self.found: dict[int, list[Regressor]] = {}  # By class. A regression's are under 0.
         self.shortlist: list[Summary] = []  # Of features that the fit may still take up.
-        self._more_targets = train.sum() / max(1, self.train.sum())
+        self.surplus = train.sum() / max(1, self.train.sum())  # Targets at hand, per searched one.
 
     @abstractmethod
     def search(self, tick: Tick) -> None:

@@ -12,6 +12,7 @@ from crossmine.database.arrays import Floats, Ints, Mask
 from crossmine.database.compose import Sql, commas, literal, sql
 from crossmine.database.workers import Workers
 from crossmine.features.feature import Feature
+from crossmine.features.kinds.value import is_identity
 from crossmine.rules.model import Model
 from crossmine.rules.rule import Predicate, Rule
 from crossmine.schema import values
@@ -104,7 +105,7 @@ class Readings:
         value = query.values[feature]
         if not feature.is_category(query.graph):
             return value
-        if feature.field and feature.field.as_text and feature not in self.named:
+        if is_identity(feature) and feature not in self.named:
             return values.identity(value, "text")
         places = literal(json.dumps(self.named.get(feature, {}), ensure_ascii=False))
         place = "CASE WHEN {0} IS NOT NULL THEN coalesce(({1}::jsonb -> {0})::int, 0) END"

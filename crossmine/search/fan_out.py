@@ -131,11 +131,9 @@ class FanOut:
         query.where.append(sql("{} IS NOT NULL", key))
         rows = query.clauses(lambda: source)
         commonest = statement("summaries.commonest", key=key, rows=rows, most=MAX_CROWDED + 1)
-        *shares, (_, next_share) = self.workers.session.rows(scope.placer.complete(commonest)) or [
-            ("", 0)
-        ]
-        least = max(CROWDED, STANDS_OUT * next_share)
-        if not (crowded := tuple(sorted(key for key, share in shares if share >= least))):
+        shares: dict[str, float] = dict(self.workers.session.rows(scope.placer.complete(commonest)))
+        least = max(CROWDED, STANDS_OUT * min(shares.values(), default=0))
+        if not (crowded := tuple(sorted(key for key, share in shares.items() if share >= least))):
             return None
         hop = replace(hop, but=crowded)
         each = self.rows((*path, hop))

@@ -13,7 +13,6 @@ from crossmine.features.profile import Cycle, RelationProfile
 from crossmine.paths import windows
 from crossmine.paths.path import (
     Field,
-    Lookups,
     Path,
     Test,
     Values,
@@ -23,7 +22,7 @@ from crossmine.paths.path import (
     reaches,
     table_at,
 )
-from crossmine.schema.graph import TIMES, Column, Graph, Meaning, Skip
+from crossmine.schema.graph import TIMES, Meaning, Skip
 from crossmine.search import profiling, quantities
 from crossmine.search.profiling import FEW_VALUES, ColumnProfile
 from crossmine.search.propagation import Propagator, Relation
@@ -31,7 +30,6 @@ from crossmine.task import Task
 
 MAX_DIFFERENCES = 4  # For one relation. Pairs of columns would otherwise swamp the columns.
 NEAR = math.log(1.5)  # Two windows whose lengths differ by less say much the same.
-MAX_TOTALS = 4  # Of one child table's amounts.
 MAX_CODED_ROWS = 100_000  # In a larger relation, trying numbers as codes costs more than it finds.
 # A looked-up text names its row, and is no category, unless this many nearer rows share each.
 ROWS_PER_NAME = 4
@@ -47,82 +45,11 @@ class Work:
     skipped: dict[str, Skip]  # By `table.column`.
 
 
-def fields(graph: Graph, path: Path, lookups: list[Lookups], rolls_up: bool) -> list[Field]:
-    """Those that rules may use. They go by name, so that a table's layout cannot change a model."""
-    if path and path[-1].settled:  # Only there may a label be read.
-        return [Field(graph.as_of), Field(graph.outcome)] if () in lookups else []
-    found = []
-    for via in lookups:
-        table = graph.tables[table_at(graph, path, via)]
-        if via and not via[-1].up:
-            found.append(Field(None, via))
-        for name, column in sorted(table.columns.items()):
-            if not path and not via:
-                usable = not column.skipped and name != graph.as_of
-            elif name == table.clock:  # Only its past is seen, whatever reads its future.
-                usable = column.skipped not in (Skip.IGNORED, Skip.FORBIDDEN)
-            else:
-                usable = not column.skipped
-            has_no_age = column.type in TIMES and graph.cutoff_type not in (None, *TIMES)
-            if usable and not has_no_age:
-                found.append(Field(name, via))
-            # In a history, a number such as `status_id` says what kind of event a row is.
-            if path and not via and column.skipped == Skip.IDENTIFIER and name not in table.key:
-                found.append(Field(name, as_text=True))
-        found += _shared_keys(graph, path, via)
-    if path and () in lookups:
-        found += _products(graph, table_at(graph, path), ())
-        found += _totals(graph, path) if rolls_up else ()
-    return found
-
-
-def _amounts(graph: Graph, table: str) -> dict[str, Column]:
-    facts = graph.tables[table]
-    return {
-        name: column
-        for name, column in sorted(facts.columns.items())
-        if column.kind == "number" and not column.skipped and not quantities.is_code(name)
-        if name not in (facts.clock, facts.until)
-    }
-
-
-def _products(graph: Graph, table: str, via: Lookups) -> list[Field]:
-    return [Field(a, via, times=b) for a, b in quantities.products(_amounts(graph, table))]
-
-
-def _totals(graph: Graph, path: Path) -> Iterator[Field]:
-    """Of the children that are parts of a row, as lines are of an invoice."""
-    for link in graph.links[table_at(graph, path)]:
-        child = graph.tables[link.table]
-        is_part = not child.clock and all(up.undoes(link) for up in child.parents)
-        if link.many and not link.up and is_part and link.table != graph.target:
-            yield Field(None, (link,))
-            yield from (
-                Field(name, (link,)) for name in list(_amounts(graph, link.table))[:MAX_TOTALS]
-            )
-            yield from _products(graph, link.table, (link,))
-
-
-def _shared_keys(graph: Graph, path: Path, via: Lookups) -> Iterator[Field]:
-    """Whether a row has the same parent as the target, other than the one that led to it."""
-    if not path or len(via) > 1:
-        return
-    came_by, own = via[-1] if via else path[-1].link, graph.tables[graph.target].columns
-    for link in graph.links[table_at(graph, path, via)]:
-        if link.up and len(link.columns) == 1 and not link.undoes(came_by):
-            [column] = link.source_columns
-            for key, table in graph.compared_keys.items():
-                ends = (graph.tables[link.source].columns[column], own[key])
-                if table == link.table and all(end.skipped == Skip.KEY for end in ends):
-                    yield Field(column, via, same=key)
-
-
 class Planner:
     def __init__(self, propagator: Propagator, task: Task, cycles: list[Cycle]) -> None:
-        aggregates, self.horizon, self.cycles = task.learning.aggregates, task.horizon, cycles
         self.propagator, self.graph = propagator, propagator.graph
-        self.kinds = [kind for kind in KINDS if aggregates or not kind.is_aggregate]
-        self.aggregates = aggregates
+        self.aggregates, self.horizon, self.cycles = task.learning.aggregates, task.horizon, cycles
+        self.kinds = [kind for kind in KINDS if self.aggregates or not kind.is_aggregate]
         session = propagator.workers.session
         self._texts = cache(lambda table: profiling.of_texts(session, self.graph.tables[table]))
 
@@ -149,7 +76,7 @@ class Planner:
         work.listed = dict(self._listed(relation, usable))
         return work
 
-    def own_rows(self, relation: Relation) -> Iterator[Path]:
+    def pairs_of_keys(self, relation: Relation) -> Iterator[Path]:
         """The parts of a path's rows that share a further parent with the target."""
         for field, found in relation.profiles.items():
             if field.same and found.distinct > 1:
@@ -159,8 +86,8 @@ class Planner:
         path = relation.path
         # That a looked-up row exists is a number of the target, but only a test of other rows.
         numbers = [f for f, found in usable.items() if found.numeric and not self._is_flag(path, f)]
-        if path:
-            numbers = [f for f in numbers if not self._is_code(f)]
+        codes = [f for f in numbers if path and quantities.is_code(f.column or "")]
+        numbers = [f for f in numbers if f not in codes]
         differences = self._differences(relation, usable)
         tests = list(self._tests(relation, usable))
         own_tests = [test for test in tests if not test.field.via]
@@ -171,6 +98,7 @@ class Planner:
             path=path,
             numbers=numbers + differences,
             amounts=[f for f in numbers if self._is_amount(path, f) and (f.is_total or not f.via)],
+            codes=codes,
             differences=differences,
             categories=[
                 f
@@ -190,9 +118,6 @@ class Planner:
 
     def _is_flag(self, path: Path, field: Field) -> bool:
         return bool(path) and not field.column and not field.is_total
-
-    def _is_code(self, field: Field) -> bool:
-        return quantities.is_code(field.column or "")
 
     def _tests(self, relation: Relation, usable: Profiles) -> Iterator[Test]:
         for field, found in usable.items():

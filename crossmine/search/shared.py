@@ -23,12 +23,14 @@ from crossmine.paths.query import Query, Scope
 from crossmine.schema import values
 from crossmine.schema.graph import Graph, Link, Table
 from crossmine.schema.row import Pairing, Row
+from crossmine.schema.sources import Sources
 from crossmine.scoring.indexes import Indexes
 from crossmine.scoring.readings import Readings
-from crossmine.search import planning, profiling, quantities
+from crossmine.search import profiling, quantities
 from crossmine.search.fan_out import PROBED_TARGETS
+from crossmine.search.fields import fields
 from crossmine.search.profiling import ColumnProfile
-from crossmine.search.propagation import SEARCHED, Propagator, Relation
+from crossmine.search.propagation import SEARCHED, Propagator
 from crossmine.search.summary import Summary
 from crossmine.search.thresholds import round_numbers
 
@@ -44,46 +46,27 @@ MAX_LEVELS = 2  # Tables whose whole level is tried: the nearest.
 
 
 class Shared:
-    def __init__(self, propagator: Propagator, indexes: Indexes, times: Floats) -> None:
+    def __init__(self, propagator: Propagator, sources: Sources, times: Floats) -> None:
         """`times` are the targets' cut-offs."""
+        self.propagator, self.workers, self.graph = propagator, propagator.workers, sources.graph
+        self.indexes, self.horizon = Indexes(self.graph, sources.entries), sources.task.horizon
         self.times = times
-        self.propagator, self.indexes, self.graph = propagator, indexes, propagator.graph
-        self.workers = propagator.workers
 
-    def through_latest_rows(self, relation: Relation) -> Iterator[Path]:
-        """The history of a lasting parent of the relation's rows: that of the latest of them."""
-        [hop] = relation.path
-        for link in self.graph.links[hop.link.table]:
-            if not link.up or link.many or link.undoes(hop.link):
-                continue
-            _, row, rows = self.propagator.origin(relation.path, PROBED_TARGETS)
-            query = "SELECT count(DISTINCT (id, {})) <= {} * count(*) AND count(*) > 0 FROM {}"
-            key = commas(map(row.column, link.source_columns))
-            if self.workers.session.value(sql(query, key, literal(LASTING), rows)):
-                [back] = (down for down in self.graph.links[link.table] if down.undoes(link))
-                yield (replace(hop, latest=True), Hop(back, (link,), shared=True))
-
-    def of_pairs(self, hops: list[Hop]) -> Iterator[Path]:
-        """Where two of the target's keys lead to the same history, the rows that have both."""
-        direct = (
-            hop
-            for hop in hops
-            if len(hop.via) == 1 and hop.link.source_columns == hop.via[0].columns
-        )
-        for ours, theirs in combinations(direct, 2):
-            near = (*ours.via[0].source_columns, *theirs.via[0].source_columns)
-            far = (*ours.link.columns, *theirs.link.columns)
-            if ours.link.table == theirs.link.table and len({*near}) == len({*far}) == len(far):
-                link = Link(self.graph.target, near, ours.link.table, far, many=True, up=True)
-                yield (replace(ours, link=link, via=()),)
-
-    def whole_tables(self, paths: list[Path]) -> Iterator[Path]:
-        """All rows of the nearest dated tables, whoever's they are."""
+    def paths(self, too_shared: list[Hop], followed: list[Path]) -> list[Path]:
+        """All that are to be read by running totals, given the paths that the IDs have followed."""
         graph = self.graph
-        tables = dict.fromkeys(path[0].link.table for path in paths)
-        dated = [table for table in tables if graph.tables[table].clock and table != graph.target]
-        for table in dated[:MAX_LEVELS] if len(np.unique(self.times)) >= FEWEST_CUTOFFS else ():
-            yield (Hop(Link(graph.target, (), table, (), many=True, up=True), shared=True),)
+        hops = [replace(hop, shared=True) for hop in too_shared if hop.link.table != graph.target]
+        earlier = (hop for hop in too_shared if hop.link.table == graph.target and graph.outcome)
+        hops += (replace(hop, shared=True, settled=self.horizon) for hop in earlier)
+        firsts = dict.fromkeys(path[0] for path in followed)
+        dated = [
+            h for h in firsts if graph.tables[h.link.table].clock and h.link.table != graph.target
+        ]
+        alone = [*hops, *self._of_pairs(hops), *self._of_everyone(dated)]
+        return [
+            *((hop,) for hop in alone),
+            *(p for hop in dated for p in self._through_latest(hop)),
+        ]
 
     def summarise(self, path: Path) -> list[Summary]:
         if not _has_one_axis(self.graph, path[-1].link):
@@ -94,6 +77,34 @@ class Shared:
             Summary(feature, path, 1, len(numbers), numbers, scale=_scale(feature, profiles))
             for feature, numbers in found.items()
         ]
+
+    def _of_pairs(self, hops: list[Hop]) -> Iterator[Hop]:
+        """Where two of the target's keys lead to the same history, the rows that have both."""
+        direct = (h for h in hops if len(h.via) == 1 and h.link.source_columns == h.via[0].columns)
+        for ours, theirs in combinations(direct, 2):
+            near = (*ours.via[0].source_columns, *theirs.via[0].source_columns)
+            far = (*ours.link.columns, *theirs.link.columns)
+            if ours.link.table == theirs.link.table and len({*near}) == len({*far}) == len(far):
+                link = Link(self.graph.target, near, ours.link.table, far, many=True, up=True)
+                yield replace(ours, link=link, via=())
+
+    def _of_everyone(self, dated: list[Hop]) -> Iterator[Hop]:
+        """All rows of the nearest dated tables. A link with no columns leads there."""
+        tables = list(dict.fromkeys(hop.link.table for hop in dated))
+        for table in tables[:MAX_LEVELS] if len(np.unique(self.times)) >= FEWEST_CUTOFFS else ():
+            yield Hop(Link(self.graph.target, (), table, (), many=True, up=True), shared=True)
+
+    def _through_latest(self, hop: Hop) -> Iterator[Path]:
+        """The history of a lasting parent of the hop's rows: that of the latest of them."""
+        for link in self.graph.links[hop.link.table]:
+            if not link.up or link.many or link.undoes(hop.link):
+                continue
+            _, row, rows = self.propagator.origin((hop,), PROBED_TARGETS)
+            query = "SELECT count(DISTINCT (id, {})) <= {} * count(*) AND count(*) > 0 FROM {}"
+            key = commas(map(row.column, link.source_columns))
+            if self.workers.session.value(sql(query, key, literal(LASTING), rows)):
+                [back] = (down for down in self.graph.links[link.table] if down.undoes(link))
+                yield (replace(hop, latest=True), Hop(back, (link,), shared=True))
 
     def _read(self, features: list[Feature]) -> dict[Feature, Floats]:
         readings = Readings(features, (), self.propagator.size)
@@ -136,21 +147,21 @@ class Shared:
     def _profiles(self, path: Path) -> dict[Field, ColumnProfile]:
         """Of the table's own columns that do not depend on the target, over its first rows."""
         table = self.graph.tables[path[-1].link.table]
-        fields = [
+        own = [
             field
-            for field in planning.fields(self.graph, path, [()], rolls_up=False)
+            for field in fields(self.graph, path, [()], rolls_up=False)
             if not field.same and field.column != table.clock
             if (facts := table.columns[str(field.column)]).kind != "time" and not facts.inputs
         ][: profiling.MAX_COLUMNS]
         query, row = Query(Scope(self.graph, None, [], lambda _: sql("NULL"))), self._seen(table)
-        listed = commas(sql("{} AS c{}", query.value(row, f), i) for i, f in enumerate(fields))
+        listed = commas(sql("{} AS c{}", query.value(row, f), i) for i, f in enumerate(own))
         rows = sql("(SELECT {} FROM {} LIMIT {}) r", listed, row.source(), profiling.ROWS)
         columns = [
             (sql("c{}", place), is_number(field, table.columns[str(field.column)]))
-            for place, field in enumerate(fields)
+            for place, field in enumerate(own)
         ]
         found = profiling.profile(self.workers.session, rows, columns)
-        return {f: p for f, p in zip(fields, found, strict=True) if p.distinct + p.has_nulls > 1}
+        return {f: p for f, p in zip(own, found, strict=True) if p.distinct + p.has_nulls > 1}
 
 
 def _features(recent: list[Path], profiles: dict[Field, ColumnProfile]) -> Iterator[Feature]:

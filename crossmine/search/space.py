@@ -15,10 +15,10 @@ from crossmine.features.feature import Feature
 from crossmine.paths.path import Field, Lookups, Path, Test, unconstrained
 from crossmine.schema.graph import Skip
 from crossmine.schema.sources import Sources
-from crossmine.scoring.indexes import Indexes
-from crossmine.search import comparing, cutoffs, enumerator, listing, planning, propagation
+from crossmine.search import comparing, cutoffs, enumerator, listing, propagation
 from crossmine.search.enumerator import Enumerator, Plan
 from crossmine.search.fan_out import FanOut
+from crossmine.search.fields import fields
 from crossmine.search.id_sets import IdSets
 from crossmine.search.planning import Planner
 from crossmine.search.propagation import Propagator, Relation, TooManyRows
@@ -71,24 +71,14 @@ class Space:
         self.plan = Enumerator(self.fan_out, self._look_ahead).plan((), [()], (), budget)
         self.base = own.summaries + self._follow(self.plan, conditions=1, active=False).summaries
         self._lookups[()] = [(), *self.plan[()]]
-        for relation in list(self._described):
-            for path in self._planner.own_rows(relation):
-                lookups = self._lookups[relation.path]
-                self.base += self._describe(path, lookups, conditions=1, active=False).summaries
-        self.running: set[Path] = set()  # Paths that are summed up by running totals.
-        self._follow_outcomes(sources.task.horizon)
+        self.base += self._describe_parts(sources.task.horizon)
+        self.running: set[Path] = set()  # Hops that are read by running totals.
         if self._rolls_up:
-            self._follow_shared(
-                Shared(self.propagator, Indexes(self.graph, sources.entries), times),
-                sources.task.horizon,
-            )
+            self.base += self._describe_shared(Shared(self.propagator, sources, times))
         self.base += self.add(comparing.of_two_sides(self.graph, list(self.summaries)))
-        self.own_columns = {  # Of the target, and of the rows that it looks up.
-            field: found
-            for relation in self._described
-            for field, found in relation.profiles.items()
-            if not relation.path
-        }
+        own_rows = (relation for relation in self._described if not relation.path)
+        # Of the target, and of the rows that it looks up.
+        self.own_columns = {f: seen for rows in own_rows for f, seen in rows.profiles.items()}
 
     @property
     def paths(self) -> list[Path]:
@@ -118,40 +108,30 @@ class Space:
         self._id_sets.add(added)
         return ids
 
-    def _follow_outcomes(self, horizon: float | None) -> None:
-        """The labels of earlier targets with the same parent."""
-        for hop, *further in self.paths if self.graph.outcome else ():
-            if not further and not hop.within and hop.link.table == self.graph.target:
-                path = (replace(hop, settled=horizon),)
-                self.base += self._describe(path, [()], conditions=1, active=False).summaries
-
-    def _follow_shared(self, shared: Shared, horizon: float | None) -> None:
-        graph, paths = self.graph, list[Path]()
-        for hop in self.fan_out.shared:
-            if hop.link.table != graph.target:
-                paths.append((replace(hop, shared=True),))
-            elif graph.outcome:
-                paths.append((replace(hop, shared=True, settled=horizon),))
-        paths += list(shared.of_pairs([hop for [hop] in paths]))
-        for relation in self._described:
-            if relation.path in self.plan and len(relation.path) == 1:
-                table = relation.path[0].link.table
-                if (
-                    graph.tables[table].clock
-                    and table != graph.target
-                    and not relation.path[0].within
-                ):
-                    paths += shared.through_latest_rows(relation)
-        paths += shared.whole_tables(self.paths)
-        for path in dict.fromkeys(paths):
-            if summaries := self.add(shared.summarise(path)):
-                self.base += summaries
-                self.running.add((replace(path[0], shared=False, settled=None), *path[1:]))
-
     def compare(self, leaders: Iterable[int]) -> list[int]:
         """Differences of the target's amounts that are among these summaries."""
         summaries = (self.summaries[id] for id in leaders)
         return self.add(comparing.of_own_amounts(self.graph, summaries, self.own_columns))
+
+    def _describe_parts(self, horizon: float | None) -> list[int]:
+        """The rows that share a further parent with the target, and earlier targets' outcomes."""
+        parts = {
+            path: self._lookups[relation.path]
+            for relation in self._described
+            for path in self._planner.pairs_of_keys(relation)
+        }
+        for hop, *further in self.paths if self.graph.outcome else ():
+            if not further and not hop.within and hop.link.table == self.graph.target:
+                parts[(replace(hop, settled=horizon),)] = [()]
+        return self._follow(parts, conditions=1, active=False).summaries
+
+    def _describe_shared(self, shared: Shared) -> list[int]:
+        found = []
+        for path in shared.paths(self.fan_out.shared, self.paths):
+            if summaries := self.add(shared.summarise(path)):
+                found += summaries
+                self.running.add((replace(path[-1], shared=False, settled=None),))
+        return found
 
     def _extend(self, path: Path, anchor: Lookups, conditions: int) -> Extension:
         """Look on from a promising path, whose rows may have had to pass a rule's constraint.
@@ -181,18 +161,17 @@ class Space:
     ) -> Extension:
         """Propagate the IDs along a path, and compute the features of its rows."""
         self._lookups.setdefault(path, lookups)
-        fields = planning.fields(self.graph, path, lookups, self._rolls_up)
-        relations = self._relations(path, fields, active)
+        relations = self._relations(path, fields(self.graph, path, lookups, self._rolls_up), active)
         for relation in relations:
             if relation not in self._described:
                 self._described[relation] = self._summarise(relation, conditions, active)
         summaries = [id for relation in relations for id in self._described[relation]]
         return Extension(list(dict.fromkeys(summaries)), sum(r.rows for r in relations))
 
-    def _relations(self, path: Path, fields: list[Field], active: bool) -> list[Relation]:
+    def _relations(self, path: Path, wanted: list[Field], active: bool) -> list[Relation]:
         try:
             if not any(path[:end] in self.skipped_paths for end in range(1, len(path) + 1)):
-                return [r for r in self.propagator.relations(path, fields) if r.rows]
+                return [r for r in self.propagator.relations(path, wanted) if r.rows]
         except TooManyRows:
             if not active and self.size > FEWEST_TARGETS:
                 raise

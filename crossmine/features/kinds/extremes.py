@@ -23,7 +23,8 @@ class Extreme(OfField, frozen=True):
         """Not of a field that the path bounds on this side: one of the two would be idle."""
         side = cls.operators[0][0]
         bounded = [test.field for test in relation.path[-1].tests if test.op[0] == side]
-        return (cls(relation.path, field) for field in relation.numbers if field not in bounded)
+        fields = (*relation.numbers, *relation.codes)
+        return (cls(relation.path, field) for field in fields if field not in bounded)
 
     def says(self, wording: Wording, op: Operator, value: Constant, negated: bool) -> str:
         if op not in self.operators:

@@ -45,3 +45,8 @@ class Value(Feature, frozen=True, tag="value"):
     @property
     def scan(self) -> Scan:
         return PathScan((), self.field.via) if self.field.via else OwnRow()
+
+
+def is_identity(feature: Feature) -> bool:
+    """Whether it says which parent, or which of a column's many values, a target has."""
+    return isinstance(feature, Value) and feature.field.as_text

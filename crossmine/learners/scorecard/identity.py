@@ -6,14 +6,17 @@ to what all else leaves unexplained, so no other points can come to rest on thei
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from crossmine.database.arrays import Floats, Ints
 from crossmine.features.feature import Feature
+from crossmine.learners.scorecard.fit import Fit
 from crossmine.learners.scorecard.losses import NEWTON_STEPS, Loss
 from crossmine.rules.rule import Predicate, Rule
+from crossmine.scoring.readings import Readings
 
 GROUPS = 7  # They keep about 95% of what the values' own points explain.
 CLEAR_GAIN = 9.0  # On held-out targets: three standard errors.
@@ -25,10 +28,31 @@ class Tried(NamedTuple):
     points: Floats  # Of each target, fitted without the held-out ones.
 
 
+def borne_out(
+    features: Iterable[Feature],
+    readings: Readings,
+    fit: Fit,
+    growing: Loss,
+    held: Loss,
+    design_effect: float,
+) -> Iterator[tuple[list[Rule], Floats]]:
+    """The clearest first: its bands, and each target's points as fitted without the held-out."""
+    left, points = [Identity(feature, readings) for feature in features], fit.points
+    while left:
+        tried = {each: each.tried(points, growing, held) for each in left}
+        best = max(tried, key=lambda each: tried[each].gain)
+        if tried[best].gain < CLEAR_GAIN * design_effect:
+            return
+        left.remove(best)
+        bands = best.bands(points, fit.loss, tried[best].trust)
+        points = points + sum(map(readings.points, bands))
+        yield bands, tried[best].points
+
+
 class Identity:
-    def __init__(self, feature: Feature, values: list[str], places: Ints) -> None:
-        """Each target's value has one of the `places`, counted from 1. Any other has 0."""
-        self.feature, self.values, self.places = feature, values, places
+    def __init__(self, feature: Feature, readings: Readings) -> None:
+        self.feature, self.values = feature, list(readings.named[feature])
+        self.places = readings.numbers[feature].astype(int)  # Among the values from 1, or else 0.
 
     def tried(self, points: Floats, growing: Loss, held: Loss) -> Tried:
         added = self._points(points, growing)[self.places]

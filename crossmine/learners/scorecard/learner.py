@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from crossmine.database.arrays import Floats, Mask
 from crossmine.features.feature import singles
+from crossmine.features.kinds.value import is_identity
 from crossmine.learners.learner import Learner, Tick, measured
 from crossmine.learners.regressors import Regressor
 from crossmine.learners.scorecard import identity, pruning, recency
 from crossmine.learners.scorecard.bands import Bands
 from crossmine.learners.scorecard.calibration import calibrated
 from crossmine.learners.scorecard.fit import Fit
-from crossmine.learners.scorecard.identity import Identity
 from crossmine.learners.scorecard.losses import AMOUNTS, Logistic
 from crossmine.learners.scorecard.proposals import Proposer
 from crossmine.learners.scorecard.selection import Selection, Stage
@@ -61,12 +61,12 @@ class Scorecard(Learner):
             if len(self._outputs()) == 1 and trial.effects and self._holds_out_latest():
                 losses = partial(self._held_losses, output, trial)
                 self._half_life = recency.half_life(self.sample.times[self.train], losses)
-            fit = self._start(output, self.sample, self.train)
+            fit = self._start(output, self.sample, self.train, self._half_life)
             selection.repeat(fit, trial)
             self._prune(fit, trial.gain)
             self._stages[output] = Stage(trial.gain, fit.base, fit.effects)
             self.found[output] = fit.regressors
-        if len(self._outputs()) == 1 and fit.regressors and self._more_targets >= WORTH_RESHAPING:
+        if len(self._outputs()) == 1 and fit.regressors and self.surplus >= WORTH_RESHAPING:
             self.shortlist = self._shortlist([*fit.regressors, *selection.tried])
 
     def _shortlist(self, regressors: list[Regressor]) -> list[Summary]:
@@ -104,9 +104,8 @@ class Scorecard(Learner):
             rules=tuple(measured(rule, readings, sample, train) for rule in rules),
             costs=classes.costs(self.task, sample.classes),
         )
-        return _rounded(
-            calibrated(model, readings, sample, self._weights(sample, train), self.task.loss)
-        )
+        faded = recency.weights(sample.times, train, self._half_life)
+        return _rounded(calibrated(model, readings, sample, faded, self.task.loss))
 
     def trial(self, model: Model, readings: Readings) -> tuple[Mask, Floats]:
         """The points of the fits that the held-out rows stopped. They rank, but are no shares."""
@@ -126,10 +125,11 @@ class Scorecard(Learner):
         share = self.train.sum() / train.sum()
         fits = {}
         for output, stage in self._stages.items():
-            fits[output] = fit = self._start(output, sample, train)
+            fits[output] = fit = self._start(output, sample, train, self._half_life)
             fit.add(stage.effects, (regressor.column(readings) for regressor in stage.effects))
             # The larger sample has its classes in other shares, and so another start.
-            fit.base += stage.base - self._start(output, self.sample, self.train).base
+            searched = self._start(output, self.sample, self.train, self._half_life)
+            fit.base += stage.base - searched.base
             if share < 1:
                 self._reshape(fit, readings, stage.gain)
                 fit.boost(REFIT_RATE, share * stage.gain)
@@ -138,9 +138,7 @@ class Scorecard(Learner):
             points = np.array([fit.points for fit in fits.values()])
             for output in list(fits) * CYCLES:
                 rivals = np.logaddexp.reduce(np.delete(points, output, axis=0))
-                fits[output].loss = Logistic(
-                    sample.labels == output, self._weights(sample, train), rivals
-                )
+                fits[output].loss = Logistic(sample.labels == output, train.astype(float), rivals)
                 fits[output].boost(REFIT_RATE, share * self._stages[output].gain)
                 points[output] = fits[output].points
         return fits
@@ -165,37 +163,28 @@ class Scorecard(Learner):
 
         Their level is set by the held-out targets, as a season could pass for a lasting change.
         """
-        self._half_life = half_life
-        fit = self._start(output, self.sample, self.growing)
+        fit = self._start(output, self.sample, self.growing, half_life)
         fit.add(dict.fromkeys(trial.effects, 0.0), (r.searched for r in trial.effects))
         fit.boost(REFIT_RATE, trial.gain)
-        self._half_life = None
         loss = self._start(output, self.sample, self.held).loss
         return loss.each(loss.levelled(fit.points))[self.held]
 
     def _identities(
         self, output: int, fit: Fit, readings: Readings, sample: Sample, train: Mask
     ) -> list[Rule]:
-        """The bands of those that held-out targets bear out, the clearest first."""
         growing, held = held_out(sample, train, HELD_OUT_PARTS, self.task.horizon)
         growing[: len(self.sample)] &= ~self.held  # These are to test the whole model.
-        left = [
-            Identity(feature, list(values), readings.numbers[feature].astype(int))
-            for feature, values in readings.named.items()
-            if feature.field and feature.field.as_text and not self.guide.missing([feature])
-        ]
+        if not (growing.any() and held.any()):
+            return []
+        allowed = (f for f in readings.named if is_identity(f) and not self.guide.missing([f]))
+        earlier, later = (self._start(output, sample, r, self._half_life) for r in (growing, held))
+        alike = sample.design_effect
+        found = identity.borne_out(allowed, readings, fit, earlier.loss, later.loss, alike)
         room = self.max_rules - len({regressor.entry for regressor in fit.regressors})
-        points, rules = fit.points, list[Rule]()
-        for _ in range(min(room, len(left)) if growing.any() and held.any() else 0):
-            losses = [self._start(output, sample, rows).loss for rows in (growing, held)]
-            tried = {each: each.tried(points, *losses) for each in left}
-            best = max(tried, key=lambda each: tried[each].gain)
-            if tried[best].gain < identity.CLEAR_GAIN * sample.design_effect:
-                break
-            left.remove(best)
-            rules += (bands := best.bands(points, fit.loss, tried[best].trust))
-            points = points + sum(map(readings.points, bands))
-            self._of_identities[:, output] += tried[best].points[: len(self.sample)]
+        rules = []
+        for bands, held_out_points in islice(found, max(0, room)):
+            rules += bands
+            self._of_identities[:, output] += held_out_points[: len(self.sample)]
         return rules
 
     def _strike(self, fits: list[Fit], bands: Bands) -> None:
@@ -241,14 +230,13 @@ class Scorecard(Learner):
         count = len(self.sample.classes)
         return [1] if count == 2 else list(range(count or 1))
 
-    def _start(self, output: int, sample: Sample, train: Mask) -> Fit:
-        weights = self._weights(sample, train)
+    def _start(
+        self, output: int, sample: Sample, train: Mask, half_life: float | None = None
+    ) -> Fit:
+        weights = recency.weights(sample.times, train, half_life)
         if sample.classes:
             return Fit(Logistic(sample.labels == output, weights), len(sample))
         return Fit(AMOUNTS[self.task.loss](sample, weights), len(sample))
-
-    def _weights(self, sample: Sample, train: Mask) -> Floats:
-        return recency.weights(sample.times, train, self._half_life)
 
     def _prune(self, fit: Fit, gain: float) -> None:
         outputs = len(self._outputs())
