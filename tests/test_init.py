@@ -108,7 +108,8 @@ def test_public_sample_databases(db, data, tmp_path, files, table, label, as_of)
     oracle, key = Oracle(db, version.model.graph), ", ".join(version.model.graph.key)
     if as_of is None:  # The oracle does not evaluate SQL.
         rules = list(enumerate(version.model.rules, 1))
-        for *row, deciding in db.rows(f"SELECT {key}, rules FROM {version.view}"):
+        scored = db.rows(f"SELECT {key}, rules FROM {version.view} ORDER BY {key}")
+        for *row, deciding in scored[::10]:  # The oracle is slow.
             holding = [
                 n for n, rule in rules if all(oracle.holds(p, tuple(row)) for p in rule.predicates)
             ]
