@@ -217,3 +217,18 @@ def test_a_rule_list_reaches_a_lookup_behind_four_hops(db):
     )
     assert "part's is_rare" in words(db.train())
     assert accuracy(db) == 1
+
+
+def test_the_share_of_a_code_in_a_history_is_learned_audited_and_explained(db):
+    db.run("""
+        CREATE TABLE customer AS SELECT i AS id, DATE '2020-01-01' + 200 + i % 100 AS day, random() AS trouble FROM generate_series(1, 600) i;
+        ALTER TABLE customer ADD PRIMARY KEY (id), ADD label boolean; UPDATE customer SET label = trouble > 0.5;
+        CREATE TABLE call AS
+        SELECT id AS customer_id, DATE '2020-01-01' + (random() * 500)::int AS made, CASE WHEN random() < trouble THEN 2 ELSE 1 + n % 2 * 2 END AS status_id
+        FROM customer, generate_series(1, 5 + id % 60) n;
+        ALTER TABLE call ADD FOREIGN KEY (customer_id) REFERENCES customer; ALTER TABLE customer DROP trouble""")
+    version = db.train(as_of="day", model="scorecard")
+    assert "status_id is '2'" in words(version)
+    assert not version.notes.rewritten
+    assert accuracy(db) > 0.8
+    assert "status_id" in db.cli("explain", "m", "7").stdout

@@ -11,7 +11,17 @@ from crossmine.features.kinds.average import Average
 from crossmine.features.kinds.count import Count
 from crossmine.features.kinds.share import Share
 from crossmine.features.kinds.value import Value
-from crossmine.paths.path import Field, Hop, Lookups, Path, Test, column_at, table_at, unconstrained
+from crossmine.paths.path import (
+    Field,
+    Hop,
+    Lookups,
+    Path,
+    Test,
+    column_at,
+    is_number,
+    table_at,
+    unconstrained,
+)
 from crossmine.schema.graph import Graph, Skip, Subject
 
 
@@ -51,8 +61,8 @@ def _of_feature(graph: Graph, feature: Feature) -> Iterator[tuple[Feature, Subje
             subject = (table_at(graph, path, field.via), field.column)
             if not path:
                 yield Value(field.plain), subject
-            else:  # A category has no average, so the feature must speak for it.
-                yield feature if column.kind == "category" else Average(rows, field.plain), subject
+            else:  # A text has no average, so the feature must speak for it.
+                yield Average(rows, field.plain) if is_number(field, column) else feature, subject
 
 
 def _of_keys(via: Lookups) -> Iterator[tuple[Feature, Subject]]:
