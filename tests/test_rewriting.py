@@ -156,3 +156,17 @@ def test_stepwise_errors_are_those_of_least_squares_on_the_true_predictors(seed)
 
     assert (fit.errors**2).sum(axis=0) == pytest.approx([error(*true) / error(), 1], rel=1e-3)
     assert first[1] == -1
+
+
+def test_a_part_of_the_targets_key_is_not_doubted_for_setting_its_later_events(db):
+    db.run("""
+        CREATE TABLE customer AS
+        SELECT i AS id, 'm' || i % 2 AS module, DATE '2020-01-01' + i % 9 AS day, random() < 0.2 + 0.6 * (i % 2) AS label
+        FROM generate_series(1, 600) i; ALTER TABLE customer ADD PRIMARY KEY (id, module);
+        CREATE TABLE exam AS
+        SELECT id, module, day + CASE WHEN n = 0 THEN -5 ELSE 10 * n END AS sat, random() AS score
+        FROM customer, generate_series(0, 2 + 6 * (id % 2)) n;
+        ALTER TABLE exam ADD FOREIGN KEY (id, module) REFERENCES customer""")
+    version = db.train(as_of="day", model="scorecard")
+    assert left_out(version) == []
+    assert ("customer", "module") in columns(version)

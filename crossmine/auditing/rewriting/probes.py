@@ -38,7 +38,9 @@ def probes(graph: Graph, features: Iterable[Feature]) -> dict[Feature, Subject]:
             facts, is_key = table.columns[column], probe.field and not probe.field.column
             readable = (Skip.KEY, Skip.FORBIDDEN) if is_key else (None,)
             is_out = facts.skipped not in readable and not (probe.field and probe.field.as_text)
-            is_sure = facts.fixed or is_out or column in (table.clock, table.until)
+            names_the_target = name == graph.target and column in graph.key
+            is_clock = column in (table.clock, table.until)
+            is_sure = facts.fixed or is_out or is_clock or names_the_target
         if not is_sure:
             found.setdefault(probe, (name, column))
     return found
