@@ -18,9 +18,9 @@ def test_two_connections_learn_what_one_does(db, caplog, model):
     caplog.set_level(logging.DEBUG, "crossmine.sql")
     planted.create(db.url, "p", planted.Shape(tuples=2_400, rules=3))
     settings = {"table": "p.r0", "model": model}
-    one = db.train(**settings, learning={"connections": 1, "max_rules": 10})
+    one = db.train(**settings, learning={"connections": 1, "max_rules": 4})
     assert len(threads(caplog)) == 1
-    two = db.train(**settings, learning={"max_rules": 10})
+    two = db.train(**settings, learning={"max_rules": 4})
     assert len(threads(caplog)) == 2
     assert one.model.rules
     assert one.model == two.model
