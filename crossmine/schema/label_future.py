@@ -33,11 +33,8 @@ from crossmine.schema.graph import QUANTITIES, Graph, Table
 from crossmine.schema.row import Row
 from crossmine.schema.tables import Tables
 
-TRIED = (
-    0.5,
-    0.3,
-    0.7,
-)  # Quantiles of the cut-offs, in turn. Near one, no label may happen to tell.
+# Quantiles of the cut-offs. The next is tried if blanking the future changed no label near one.
+TRIED = (0.5, 0.3, 0.7)
 NEAR = 0.02  # The share of the targets on each side of one whose labels are compared.
 
 
@@ -137,6 +134,7 @@ class Inliner(Visitor):
 
     def definition(self, view: Sql) -> Any:
         text = self.blanking.session.value(sql("SELECT pg_get_viewdef({})", literal(view)))
+        # A new visitor, as this one may be in the middle of an outer view's tree.
         return Inliner(self.blanking, self.rows)(_parsed(text))
 
     def visit_RangeVar(self, _: object, node: ast.RangeVar) -> ast.RangeSubselect | None:
